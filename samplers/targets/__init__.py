@@ -1,0 +1,1 @@
+"""Targets whose truth is known: factor graphs, colorings and Poisson-Gamma models."""
