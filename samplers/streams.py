@@ -110,6 +110,11 @@ class Streams:
     def copy(self) -> Streams:
         return Streams(self.words[self.rows])
 
+    def spawn(self, count: int) -> Streams:
+        """`count` new streams per chain, for side work whose order must not matter."""
+        bits = (self.uniforms(4 * count) * 2.0**52).astype(np.uint64)
+        return Streams(bits.reshape(-1, 4) * np.uint64(0x9E3779B97F4A7C15))
+
     def uniform(self) -> Array:
         return _uniforms(self.words, self.rows, 1)[:, 0]
 

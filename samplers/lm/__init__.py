@@ -1,0 +1,1 @@
+"""Sentences from language models. The only part of the library that imports torch."""

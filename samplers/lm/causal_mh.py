@@ -1,0 +1,93 @@
+"""MH on a causal model's P^(1/T), by regrowing the whole sentence or a span of it."""
+
+import numpy as np
+
+from samplers.errors import InputError
+from samplers.lm.candidates import Candidates, pilot_log_weights, threshold
+from samplers.lm.causal import CausalModel
+from samplers.lm.growth import Growth, Request
+from samplers.lm.space import Space
+from samplers.metropolis import AcceptReject
+from samplers.streams import Array, Purpose, Streams
+
+
+class CausalMetropolis(AcceptReject):
+    """A state holds the words as strings. `whole_share` of the updates propose a whole new sentence."""
+
+    def __init__(
+        self,
+        model: CausalModel,
+        space: Space,
+        temperature: float = 1.0,
+        whole_share: float = 0.5,
+        survival: float = 0.15,
+        longest_span: int = 3,
+    ) -> None:
+        self.growth = Growth(model, space, temperature)
+        self.whole_share, self.longest_span = whole_share, longest_span
+        self.memory: dict[str, Array] = {}
+        pilot = pilot_log_weights(self.growth, Streams.seeded(0, 1, Purpose.CALIBRATION))
+        if np.isfinite(pilot).mean() < 0.02:  # as at a high temperature, where words seldom end in time
+            self.whole_share = 0.0
+        else:
+            self.candidates = Candidates(self.growth, threshold(pilot, survival), 64)
+
+    @property
+    def model_rows(self) -> int:
+        return self.growth.model.rows
+
+    def observe(self, state: Array) -> dict[str, Array]:
+        return {"log_p": self.memory["log_p"].sum(1), "tokens": self.growth.token_counts(state)}
+
+    def _remember(self, state: Array) -> None:
+        grown = self.growth.grow([Request(words) for words in state.tolist()], Streams.seeded(0, len(state)))
+        if None in grown:
+            raise InputError(f"{' '.join(state[grown.index(None)])!r} does not fit the template and word set.")
+        log_p, log_q = (np.array([sentence[i] for sentence in grown if sentence]) for i in (1, 2))
+        self.memory.update(words=state.copy(), log_p=log_p, log_q=log_q)
+
+    def weigh(self, rng: Streams, state: Array, sites: Array, floor: Array) -> tuple[Array, Array]:
+        if not np.array_equal(self.memory.get("words", ()), state):
+            self._remember(state)
+        self._new = {name: self.memory[name].copy() for name in ("words", "log_p", "log_q")}
+        log_ratio = np.full(len(state), -np.inf)
+        whole = rng.uniform() < self.whole_share
+        if whole.any():
+            log_ratio[whole] = self._whole(rng, np.flatnonzero(whole))
+        if not whole.all():
+            log_ratio[~whole] = self._span(rng, np.flatnonzero(~whole), sites[~whole], floor[~whole])
+        return self._new["words"], log_ratio
+
+    def _whole(self, rng: Streams, chains: Array) -> Array:
+        for name, values in self.candidates.take(rng, chains, self.memory).items():
+            self._new[name][chains] = values
+        after, before = (
+            np.maximum(self.growth.log_weight(scores["log_p"][chains], scores["log_q"][chains]), self.candidates.log_c)
+            for scores in (self._new, self.memory)
+        )
+        return after - before
+
+    def _span(self, rng: Streams, chains: Array, sites: Array, floor: Array) -> Array:
+        """Regrow a few words around each site. The span is picked without a look at the sentence."""
+        lengths = 1 + rng[chains].integers(self.longest_span)
+        firsts = sites - rng[chains].integers(lengths)
+        slots = self.memory["words"].shape[1]
+        spans = [range(max(first, 0), min(first + length, slots)) for first, length in zip(firsts, lengths)]
+
+        def log_weight(scores: dict[str, Array], chain: int, span: range) -> float:
+            return self.growth.log_weight(scores["log_p"][chain, span.start :], scores["log_q"][chain, span])
+
+        before = [log_weight(self.memory, chain, span) for chain, span in zip(chains, spans)]
+        words = self.memory["words"][chains].tolist()
+        requests = [Request(w, span, span.start, b + f) for w, span, b, f in zip(words, spans, before, floor)]
+        log_ratio = np.full(len(chains), -np.inf)
+        for i, grown in enumerate(self.growth.grow(requests, rng[chains])):
+            if grown is not None:
+                for name, values in grown._asdict().items():
+                    self._new[name][chains[i], spans[i].start :] = values[spans[i].start :]
+                log_ratio[i] = log_weight(self._new, chains[i], spans[i]) - before[i]
+        return log_ratio
+
+    def settle(self, accepted: Array) -> None:
+        for name, values in self._new.items():
+            self.memory[name][accepted] = values[accepted]
