@@ -28,8 +28,8 @@ def pick(weights: Array, count: int, uniform: float) -> int:
 
 @njit(cache=True)
 def _pick_rows(weights: Array, uniforms: Array) -> Array:
-    last = len(weights) - 1
-    return np.array([pick(weights[min(i, last)], weights.shape[1], u) for i, u in enumerate(uniforms)])
+    last, count = len(weights) - 1, weights.shape[1]
+    return np.array([pick(weights[min(i, last)], count, uniforms[i]) for i in range(len(uniforms))])
 
 
 class Categorical:

@@ -45,6 +45,10 @@ class ExactDraws:
         taken = self.candidates.take(rng, np.arange(len(rng)), memory)
         return taken["words"], taken["log_p"].sum(1)
 
+    def many(self, count: int, rng: Streams) -> Array:
+        memory: dict[str, Array] = {}
+        return np.concatenate([self.draw(rng, memory)[0] for _ in range(-(-count // len(rng)))])[:count]
+
     def advance(self, chains: Chains, keep: Array) -> Block:
         states, measures, rows_before = [], [], self.growth.model.rows
         for kept in keep:

@@ -87,6 +87,11 @@ class Space:
             raise InputError("The template has no free word. Mark each with _, as in 'The _ _ _.'")
         return Space(slots, tuple(dict.fromkeys(lexicon or ())), is_open, before.strip(), after.strip())
 
+    def opened(self) -> Space:
+        """The same template with open words. Its end mark stays fixed."""
+        slots = [Slot(None, INNER_MARKS) if slot == Slot(None, ("",)) else slot for slot in self.slots]
+        return Space(tuple(slots), (), True, self.before, self.after)
+
     @property
     def free(self) -> list[int]:
         return [i for i, slot in enumerate(self.slots) if slot.word is None or len(slot.marks) > 1]

@@ -33,12 +33,12 @@ class Choice(NamedTuple):
     irreducible: bool | None  # None where nothing is proved
 
 
-def _single_site_irreducible(target: FactorGraph | Coloring, start: Array) -> bool | None:
+def _single_site_irreducible(target: FactorGraph | Coloring, start: Callable[[], Array]) -> bool | None:
     if isinstance(target, FactorGraph):
         return target.constraints.single_site_irreducible
     if target.colors >= target.graph.degeneracy + 2 or target.colors == 1:
         return True
-    return False if any(map(target.has_frozen_core, start)) else None
+    return False if any(map(target.has_frozen_core, start())) else None
 
 
 def _factor_blocks(target: FactorGraph) -> dict[int, tuple[list[int], Array]]:
@@ -67,8 +67,8 @@ def _connecting_moves(target: FactorGraph | Coloring) -> tuple[Callable[[Compile
     return lambda base: with_blocks(base, blocks if proved else _factor_blocks(target)), "block updates", proved
 
 
-def choose(name: str, target: FactorGraph | Coloring, scan: Scan, start: Array, seed: int) -> Choice:
-    """The sampler called `name`. `start` holds a few possible states, for proofs and pilot runs."""
+def choose(name: str, target: FactorGraph | Coloring, scan: Scan, start: Callable[[], Array], seed: int) -> Choice:
+    """The sampler called `name`. `start` gives a few possible states, for proofs and pilot runs."""
     if name not in SAMPLERS:
         raise unknown("sampler", name, SAMPLERS)
     irreducible = _single_site_irreducible(target, start)
@@ -78,10 +78,10 @@ def choose(name: str, target: FactorGraph | Coloring, scan: Scan, start: Array, 
     if name == "gibbs" or (name == "auto" and irreducible):
         return Choice(Sweeper(Gibbs(target), scan), "Gibbs", irreducible)
     if name == "tempering":
-        sampler = tempered_gibbs(target.ladder, start, scan, seed)
+        sampler = tempered_gibbs(target.ladder, start(), scan, seed)
         return Choice(sampler, f"Gibbs with tempering over {sampler.rungs} rungs", True)
     add_moves, moves, proved = _connecting_moves(target)
     if proved or len(target.free) > MOST_TEMPERED_SITES:
         return Choice(Sweeper(Gibbs(add_moves(target)), scan), f"Gibbs with {moves}", proved or None)
-    sampler = tempered_gibbs(lambda betas: add_moves(target.ladder(betas)), start, scan, seed)
+    sampler = tempered_gibbs(lambda betas: add_moves(target.ladder(betas)), start(), scan, seed)
     return Choice(sampler, f"Gibbs with {moves} and tempering over {sampler.rungs} rungs", True)

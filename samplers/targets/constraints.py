@@ -142,6 +142,12 @@ class Constraints:
             states[:, variables] = rows[choice]
         return states
 
+    def check_possible(self) -> None:
+        """Raise Impossible if the support is empty, which for large groups takes a search to tell."""
+        for group in self.groups:
+            if group.configurations is None:
+                self._search(group.variables, Streams.seeded(0, 1))
+
     def random_states(self, rng: Streams) -> Array:
         """Possible states that ignore the weights, so they are spread wider than the law."""
         states = np.empty((len(rng), len(self.domains)), np.int32)
@@ -177,5 +183,5 @@ class Constraints:
             descend = self._propagate(domains, self.touching[variable], undo)
             dead_ends += not descend
             if dead_ends > MOST_DEAD_ENDS:
-                raise InputError(f"Found no possible state in {MOST_DEAD_ENDS} tries. Give one as init.")
+                raise InputError(f"Found no possible state in {MOST_DEAD_ENDS} tries.")
         return [domains[variable][0] for variable in variables]

@@ -1,0 +1,1 @@
+"""Plots, and the page that collects them. All of it works from stored tables."""

@@ -1,0 +1,1 @@
+"""Mixing diagnostics on plain arrays."""
