@@ -80,11 +80,15 @@ def explain(error: BaseException) -> str | None:
     if "Ambiguous value" in text:
         return f"{text.splitlines()[0]}. To sweep over the values, add -m. {QUOTING}"
     if keys and re.search(r"Key '.*' (is )?not in", text):
-        return str(unknown("key", (re.findall(r"Could not override '(.*?)'", text) or keys)[0], _known_keys()))
+        return str(
+            unknown("key", (re.findall(r"Could not override '(.*?)'", text) or keys)[0], _known_keys())
+        )
     if options := re.search(r"Could not find '(\w+)/(.*)'\s+Available options in .*:\n((?:\t.*\n)+)", text):
         return str(unknown(options[1], options[2], options[3].split()))
     last = str(next(c for c in reversed(causes) if isinstance(c, HydraException | OmegaConfBaseException)))
-    is_text = isinstance(error, InterpolationResolutionError) or re.search("template|init|lexicon|context", text)
+    is_text = isinstance(error, InterpolationResolutionError) or re.search(
+        "template|init|lexicon|context", text
+    )
     return f"{keys[0] + ': ' if keys else ''}{last.strip().splitlines()[0].rstrip('.')}. {QUOTING if is_text else ''}".strip()
 
 
@@ -95,7 +99,9 @@ def main() -> None:
     try:
         hydra.main(str(conf_folder()), "config", version_base="1.3")(task)()
     except KeyboardInterrupt:
-        print("\nStopped. To go on, run the same command with resume=true and this run's out.", file=sys.stderr)
+        print(
+            "\nStopped. To go on, run the same command with resume=true and this run's out.", file=sys.stderr
+        )
         sys.exit(130)
     except Exception as error:
         message = explain(error)

@@ -28,7 +28,9 @@ def _overlap(codes: Array, thin: int, evidence: Evidence) -> pd.DataFrame:
             f"After {lags[-1] * thin} sweeps a chain still has {within[-1].mean():.0%} of its words, "
             f"against {between:.1%} shared between chains."
         )
-    return pd.DataFrame({"lag": lags * thin, "within_chains": within.mean(1), "error": error, "between_chains": between})
+    return pd.DataFrame(
+        {"lag": lags * thin, "within_chains": within.mean(1), "error": error, "between_chains": between}
+    )
 
 
 def _traps(codes: Array, samples: pd.DataFrame, facts: dict[str, Any], evidence: Evidence) -> pd.DataFrame:
@@ -38,14 +40,18 @@ def _traps(codes: Array, samples: pd.DataFrame, facts: dict[str, Any], evidence:
     collapsed, trapped = words.collapsed(codes) if facts["many_words"] else [], words.trapped(codes)
     rows = []
     for kind, chain, since, positions in collapsed + trapped:
-        held = " ".join(w if i in free[positions] or i not in free else "_" for i, w in enumerate(final[chain].split(" ")))
+        held = " ".join(
+            w if i in free[positions] or i not in free else "_" for i, w in enumerate(final[chain].split(" "))
+        )
         rows.append((kind, chain, sweeps[since], held, final[chain]))
     if collapsed:
         evidence.remarks.append(
             f"{len(collapsed)} of {chains} chains collapsed into {rows[0][3]!r}, as in {rows[0][4]!r}"
         )
     if trapped:
-        evidence.objections.append(f"{len(trapped)} of {chains} chains are trapped, as in {rows[len(collapsed)][4]!r}")
+        evidence.objections.append(
+            f"{len(trapped)} of {chains} chains are trapped, as in {rows[len(collapsed)][4]!r}"
+        )
     return pd.DataFrame(rows, columns=["kind", "chain", "since_sweep", "held", "sentence"])
 
 
@@ -64,7 +70,9 @@ def describe_words(samples: pd.DataFrame, facts: dict[str, Any], evidence: Evide
         if changes == 0 and positions[-1][2] == 1 and not facts.get("single_state"):
             evidence.objections.append(f"Word {slot + 1} never changed.")
     tables = {
-        "positions": pd.DataFrame(positions, columns=["position", "change_rate", "distinct_words", "commonest", "share"]),
+        "positions": pd.DataFrame(
+            positions, columns=["position", "change_rate", "distinct_words", "commonest", "share"]
+        ),
         "overlap": _overlap(codes, settings["thin"], evidence),
         "traps": _traps(codes, samples, facts, evidence),
     }

@@ -47,7 +47,9 @@ def write_record(path: Path, record: Mapping[str, Any]) -> None:
 def read_record(path: Path) -> dict[str, Any]:
     record = json.loads(path.read_text("utf-8"))
     if record["format"] != FORMAT:
-        raise InputError(f"{path} has format {record['format']}, and this release reads {FORMAT}. Upgrade it.")
+        raise InputError(
+            f"{path} has format {record['format']}, and this release reads {FORMAT}. Upgrade it."
+        )
     return record
 
 
@@ -57,7 +59,9 @@ def check_unclaimed(out: Path, marker: str, resume: bool) -> None:
         raise InputError(f"out={out} is a file, not a folder.")
     taken = [name for name in RUN_FILES if (out / name).exists()]
     if marker in taken and not resume:
-        raise InputError(f"{out} already holds a run. Add resume=true to go on with it, or choose another out.")
+        raise InputError(
+            f"{out} already holds a run. Add resume=true to go on with it, or choose another out."
+        )
     if taken and marker not in taken:
         raise InputError(f"{out} already holds {taken[0]}, from other work. Choose another out.")
 
@@ -132,7 +136,9 @@ class StageStore:
             return pq.read_table(self.path(name), columns=columns).to_pandas()
         parts = self._parts(name, True, self.saved_sweep() if sweep is None else sweep)
         tables = [pq.ParquetFile(part).read(columns) for part in parts]
-        return pa.concat_tables(tables or [pa.table({"chain": pa.array([], "int32"), "sweep": pa.array([], "int64")})]).to_pandas()
+        return pa.concat_tables(
+            tables or [pa.table({"chain": pa.array([], "int32"), "sweep": pa.array([], "int64")})]
+        ).to_pandas()
 
     def reopen(self) -> None:
         """Before more sampling: drop parts that no checkpoint covers, and results that will be out of date."""

@@ -22,7 +22,9 @@ def say(*parts: str | tuple[str, str]) -> None:
 def progress(stage: str, done: int) -> Iterator[Callable[[int, int], None]]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), "sweeps")
     console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal) as bar:
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+    ) as bar:
         task = bar.add_task(stage, total=None, completed=done)
         yield lambda sweep, total: bar.update(task, completed=sweep, total=total)
 
@@ -33,7 +35,11 @@ def announce(out: Path) -> None:
 
 def show_stage(store: StageStore) -> None:
     summary = store.read("summary").iloc[0]
-    say((f"\n{store.stage}: ", "bold"), (summary.verdict, f"bold {COLORS[summary.verdict]}"), f". {summary.reason}")
+    say(
+        (f"\n{store.stage}: ", "bold"),
+        (summary.verdict, f"bold {COLORS[summary.verdict]}"),
+        f". {summary.reason}",
+    )
     say(f"  Law: {summary.law}")
     say(f"  {summary.moves}: {summary.updates:,} updates in {summary.seconds:.2f} s.")
     if "total_variation" in summary:

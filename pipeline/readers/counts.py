@@ -23,8 +23,12 @@ def read_counts(path: str) -> tuple[Array, Array]:
     def column(name: str) -> Array:
         at = [i for i, title in enumerate(header) if title in (name, f"{name}s")]
         if len(at) > 1 or (not at and (near := difflib.get_close_matches(name, header, cutoff=0.65))):
-            raise InputError(f"{path}: which column is the {name}? Name just one so, not {near[0] if not at else name!r}.")
-        return sheet.numbers([(line, cells[at[0]]) for line, cells in rows], name) if at else np.ones(len(rows))
+            raise InputError(
+                f"{path}: which column is the {name}? Name just one so, not {near[0] if not at else name!r}."
+            )
+        return (
+            sheet.numbers([(line, cells[at[0]]) for line, cells in rows], name) if at else np.ones(len(rows))
+        )
 
     counts, exposures = column("count"), column("exposure")
     for at in np.flatnonzero(counts != counts.round())[:1]:

@@ -59,7 +59,9 @@ def generate(text: str) -> tuple[list[str], Graph]:
         raise InputError(f"There is no file {text!r}. {unknown('graph generator', name, GENERATORS)}")
     build, defaults, size = GENERATORS[name]
     if numbers and not re.fullmatch("x".join([r"[1-9]\d{0,17}"] * len(defaults)), numbers):
-        raise InputError(f"Write the graph {text!r} like {name}{':' if defaults else ''}{'x'.join(map(str, defaults))}.")
+        raise InputError(
+            f"Write the graph {text!r} like {name}{':' if defaults else ''}{'x'.join(map(str, defaults))}."
+        )
     sizes = tuple(map(int, numbers.split("x"))) if numbers else defaults
     check_graph_fits(*size(*sizes))
     graph = build(*sizes)

@@ -33,9 +33,13 @@ def _dimacs(path: str, text: str) -> tuple[list[str], Array]:
             case ["e", first, second] if vertices and first.isdecimal() and second.isdecimal():
                 pair = int(first[:18]), int(second[:18])
                 if min(pair) < 1 or max(pair) > vertices:
-                    raise InputError(f"{path}, line {line}: vertices run from 1 to {vertices}, not to {first} or {second}.")
+                    raise InputError(
+                        f"{path}, line {line}: vertices run from 1 to {vertices}, not to {first} or {second}."
+                    )
                 ends.extend(pair)
-            case ["p", "edge" | "edges" | "col", first, second] if not vertices and (first + second).isdecimal():
+            case ["p", "edge" | "edges" | "col", first, second] if (
+                not vertices and (first + second).isdecimal()
+            ):
                 vertices, claimed = int(first[:18]), int(second[:18])
                 check_graph_fits(vertices, claimed)
             case [kind, *_] if kind[0] not in "c#%" and (vertices or kind in ("p", "e", "f", "n")):
@@ -47,7 +51,9 @@ def _dimacs(path: str, text: str) -> tuple[list[str], Array]:
         raise InputError(f"{path} has no 'p edge N M' line.")
     edges = np.array(ends, np.int64).reshape(-1, 2) - 1
     if len(edges) < claimed or (len(edges) > claimed and len(np.unique(np.sort(edges), axis=0)) > claimed):
-        raise InputError(f"{path} lists {len(edges)} edges, but its header says {claimed}. Is it cut off, or the header wrong?")
+        raise InputError(
+            f"{path} lists {len(edges)} edges, but its header says {claimed}. Is it cut off, or the header wrong?"
+        )
     return list(map(str, range(1, vertices + 1))), edges
 
 
@@ -61,19 +67,34 @@ def _edge_rows(path: str, text: str) -> list[Row]:
 
 def _edge_list(path: str, text: str) -> tuple[list[str], Array]:
     rows = _edge_rows(path, text)
-    headers = [i for i, row in enumerate(rows[:20]) if [re.sub(r"[\s_]", "", c.lower()) for c in row.cells[:2]] in HEADERS]
+    headers = [
+        i
+        for i, row in enumerate(rows[:20])
+        if [re.sub(r"[\s_]", "", c.lower()) for c in row.cells[:2]] in HEADERS
+    ]
     rows = rows[headers[0] + 1 :] if headers else rows
     if not headers and len(rows) > 2:
         seen = Counter(cell for row in rows for cell in row.cells[:2])
-        first, numbered = rows[0].cells[:2], all(is_number(cell) for row in rows[1:] for cell in row.cells[:2])
-        if all(seen[cell] == 1 for cell in first) and (len(first) == 1 and " " in first[0] or numbered and not is_number(first[0])):
-            raise InputError(f"{path}, line {rows[0].line}: if this is a title or header, start it with # or write source,target.")
+        first, numbered = (
+            rows[0].cells[:2],
+            all(is_number(cell) for row in rows[1:] for cell in row.cells[:2]),
+        )
+        if all(seen[cell] == 1 for cell in first) and (
+            len(first) == 1 and " " in first[0] or numbered and not is_number(first[0])
+        ):
+            raise InputError(
+                f"{path}, line {rows[0].line}: if this is a title or header, start it with # or write source,target."
+            )
     numbering: dict[str, int] = {}
     ends = array("q")
     for line, cells in rows:
         # A third cell is a weight, or NetworkX's attributes; neither changes a coloring.
-        if not all(cells) or not (len(cells) <= 2 or headers or cells[2][0] == "{" or (len(cells) == 3 and is_number(cells[2]))):
-            raise InputError(f"{path}, line {line}: expected two vertex names, or one for a vertex on its own.")
+        if not all(cells) or not (
+            len(cells) <= 2 or headers or cells[2][0] == "{" or (len(cells) == 3 and is_number(cells[2]))
+        ):
+            raise InputError(
+                f"{path}, line {line}: expected two vertex names, or one for a vertex on its own."
+            )
         numbers = [numbering.setdefault(name, len(numbering)) for name in cells[:2]]
         ends.extend(numbers if len(numbers) == 2 else [])
     return list(numbering), np.array(ends, np.int64).reshape(-1, 2)

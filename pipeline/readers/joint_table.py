@@ -10,7 +10,19 @@ from pipeline.readers.text import read_text
 from samplers.errors import InputError
 from samplers.targets.constraints import Factor
 
-WEIGHT_NAMES = {"weight", "w", "p", "prob", "probability", "count", "counts", "n", "freq", "frequency", "mass"}
+WEIGHT_NAMES = {
+    "weight",
+    "w",
+    "p",
+    "prob",
+    "probability",
+    "count",
+    "counts",
+    "n",
+    "freq",
+    "frequency",
+    "mass",
+}
 TOTALS = {"total", "sum", "totals", "grand total"}
 
 
@@ -26,10 +38,14 @@ def _header_and_body(sheet: Sheet) -> tuple[Row, list[Row]]:
         at += 1
     header, body = rows[at], rows[at + 1 :]
     if not body or (header.cells[0] and is_number(header.cells[-1])):
-        raise sheet.error(header.line, "expected a header that names the variables and the weight, with rows below it.")
+        raise sheet.error(
+            header.line, "expected a header that names the variables and the weight, with rows below it."
+        )
     for row in body:
         if len(row.cells) != width or not all(row.cells):
-            raise sheet.error(row.line, f"expected {width} filled cells, as in the header on line {header.line}.")
+            raise sheet.error(
+                row.line, f"expected {width} filled cells, as in the header on line {header.line}."
+            )
     return header, body
 
 
@@ -37,15 +53,26 @@ def _as_long_table(sheet: Sheet, header: Row, body: list[Row]) -> tuple[list[str
     named_weight = header.cells[-1].casefold() in WEIGHT_NAMES
     firsts = [row.cells[0] for row in body]
     if header.cells[0]:
-        if not named_weight and len(set(firsts)) == len(body) and all(is_number(c) for r in body for c in r.cells[1:]):
-            raise sheet.error(header.line, "if this is a matrix, empty its corner cell; if not, name the last column weight.")
+        if (
+            not named_weight
+            and len(set(firsts)) == len(body)
+            and all(is_number(c) for r in body for c in r.cells[1:])
+        ):
+            raise sheet.error(
+                header.line,
+                "if this is a matrix, empty its corner cell; if not, name the last column weight.",
+            )
         return header.cells[:-1], body
     row_numbers = any(firsts == [str(i + base) for i in range(len(body))] for base in (0, 1))
     if named_weight and row_numbers:  # as pandas and R write them
         return header.cells[1:-1], [Row(line, cells[1:]) for line, cells in body]
     if TOTALS & {header.cells[-1].casefold(), firsts[-1].casefold()}:
         raise InputError(f"{sheet.path} seems to end in a row or column of totals. Remove it.")
-    pairs = [Row(line, [cells[0], label, cell]) for line, cells in body for label, cell in zip(header.cells[1:], cells[1:])]
+    pairs = [
+        Row(line, [cells[0], label, cell])
+        for line, cells in body
+        for label, cell in zip(header.cells[1:], cells[1:])
+    ]
     return ["row", "column"], pairs
 
 

@@ -38,7 +38,9 @@ def _picture(plot: Callable[..., Figure | None], *arguments: Any) -> dict[str, s
     if figure is None:
         return None
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")  # scripts that the font lacks
+        warnings.filterwarnings(
+            "ignore", "Glyph|Matplotlib currently does not support"
+        )  # scripts that the font lacks
         figure.savefig(png, format="png", dpi=96, pil_kwargs={"compress_level": 2})
     return {"png": base64.b64encode(png.getvalue()).decode(), "caption": plot.__doc__ or ""}
 
@@ -52,14 +54,21 @@ def _cell(value: Any) -> str:
 def _rows(title: str, table: pd.DataFrame, most: int = MOST_ROWS) -> dict[str, Any]:
     table = table.loc[:, (table.notna() & (table.astype(str) != "")).any()]
     title += f" ({most} of {len(table):,} rows)" if len(table) > most else ""
-    return {"title": title, "header": list(table), "rows": [list(map(_cell, row)) for row in table.head(most).itertuples(index=False)]}
+    return {
+        "title": title,
+        "header": list(table),
+        "rows": [list(map(_cell, row)) for row in table.head(most).itertuples(index=False)],
+    }
 
 
 def sentence_history(store: StageStore, chain: int = 0) -> list[tuple[int, list[tuple[str, bool]]]]:
     """A chain's first stored sweeps, each word with whether it is new."""
     samples = store.read("samples").query("chain == @chain").head(HISTORY_SWEEPS)
     words = [sentence.split(" ") for sentence in samples.sentence]
-    return [(s, [(w, w != old) for w, old in zip(now, before)]) for s, now, before in zip(samples.sweep, words, words[:1] + words)]
+    return [
+        (s, [(w, w != old) for w, old in zip(now, before)])
+        for s, now, before in zip(samples.sweep, words, words[:1] + words)
+    ]
 
 
 def _stage(store: StageStore) -> dict[str, Any]:
@@ -67,13 +76,20 @@ def _stage(store: StageStore) -> dict[str, Any]:
     tables = [_rows(title, store.read(name)) for name, title in SHOWN.items() if name in store.tables()]
     if "incompatibility" in store.tables():
         sums = store.read("incompatibility").log_ratio_sum.abs()
-        tables.append(_rows("Size of the log-ratio sum around a rectangle, 0 for a true joint", sums.describe().to_frame().T))
+        tables.append(
+            _rows(
+                "Size of the log-ratio sum around a rectangle, 0 for a true joint",
+                sums.describe().to_frame().T,
+            )
+        )
     return {
         "name": store.stage,
         "summary": store.read("summary").iloc[0].to_dict(),
         "pictures": [p for plot in plots.ALL if (p := _picture(plot, store.folder.parent, store.stage))],
         "history": sentence_history(store) if store.stage == "sentences" else [],
-        "tables": [table for table in [*tables, _rows("Diagnostics, slowest first", diagnostics)] if table["rows"]],
+        "tables": [
+            table for table in [*tables, _rows("Diagnostics, slowest first", diagnostics)] if table["rows"]
+        ],
     }
 
 
@@ -87,7 +103,9 @@ def _sweep(folder: Path) -> dict[str, Any]:
         shown = summary[[*keys, "verdict", "reason", "r_hat", "ess", "change_rate", "seconds"]]
         tables = [_rows(f"Verdicts: {counts}", shown, 1000)]
         if all(StageStore(job.folder, name).path("distance").exists() for job in finished):
-            distance = load(folder, name, "distance").query("measure in ['classifier_auc', 'log_p_difference', 'reachable_share']")
+            distance = load(folder, name, "distance").query(
+                "measure in ['classifier_auc', 'log_p_difference', 'reachable_share']"
+            )
             tables.append(_rows(SHOWN["distance"], distance[[*keys, *distance.columns.drop(keys)]], 1000))
         pictures = [_picture(against_key, folder, name, key) for key in keys]
         stages.append({"name": name, "tables": tables, "pictures": pictures})
@@ -99,8 +117,14 @@ def write_report(folder: Path) -> Path:
         content = _sweep(folder)
     else:
         stages = [_stage(store) for store in started_stages(folder) if store.path("summary").exists()]
-        content = {"stages": stages, "record": read_record(folder / "run.json"), "config": (folder / "config.yaml").read_text("utf-8")}
-    template = jinja2.Template(files("pipeline.report").joinpath("page.html").read_text("utf-8"), autoescape=True)
+        content = {
+            "stages": stages,
+            "record": read_record(folder / "run.json"),
+            "config": (folder / "config.yaml").read_text("utf-8"),
+        }
+    template = jinja2.Template(
+        files("pipeline.report").joinpath("page.html").read_text("utf-8"), autoescape=True
+    )
     write_text(folder / "report.html", template.render(title=folder.resolve().name, **content))
     return folder / "report.html"
 

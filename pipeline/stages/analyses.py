@@ -64,7 +64,9 @@ def exact_chain(problem: Problem, support: Array, law: Array, seed: int) -> Find
         figures["bipartite_connected"] = bipartite_connected(support[:, free])
     found.tables["exact"] = pd.DataFrame([figures])
     if classes > 1:
-        found.facts["reducible"] = f"The {len(support):,} states fall into {classes:,} classes that the chain cannot cross."
+        found.facts["reducible"] = (
+            f"The {len(support):,} states fall into {classes:,} classes that the chain cannot cross."
+        )
     if chain.can_sweep:
         curve = chain.distance_curve(chain.index.frequencies(problem.start), law, CURVE_SWEEPS)
         measured = _measured_curve(problem, chain.index, law, seed) if problem.compiled else {}
@@ -78,7 +80,12 @@ def exact_chain(problem: Problem, support: Array, law: Array, seed: int) -> Find
 
 
 def add_coupling(
-    problem: Problem, settings: StageConfig, seed: int, starter: Starter, target: HasConditionals | None, automatic: int = 0
+    problem: Problem,
+    settings: StageConfig,
+    seed: int,
+    starter: Starter,
+    target: HasConditionals | None,
+    automatic: int = 0,
 ) -> None:
     """`target` is None unless the sampler is plain Gibbs on discrete values."""
     if target is None and settings.coupling_pairs:
@@ -90,11 +97,25 @@ def add_coupling(
 
         assert target is not None
         rng = Streams.seeded(seed, 2 * pairs, Purpose.COUPLING)
-        met = coupling.meet(target, problem.sampler.scan, starter(rng), rng[:pairs], settings.coupling_lag, settings.coupling_sweeps)
+        met = coupling.meet(
+            target,
+            problem.sampler.scan,
+            starter(rng),
+            rng[:pairs],
+            settings.coupling_lag,
+            settings.coupling_sweeps,
+        )
         sweeps = np.arange(int(min(met.times.max(), met.horizon)) + 1)
         bound, error = met.bound(sweeps)
         apart = (met.times[:, None] > sweeps).mean(0)
-        curve = {"sweep": sweeps, "bound": bound, "error": error, "share_apart": apart, "pairs": pairs, "unmet": met.unmet}
+        curve = {
+            "sweep": sweeps,
+            "bound": bound,
+            "error": error,
+            "share_apart": apart,
+            "pairs": pairs,
+            "unmet": met.unmet,
+        }
         remark = f"{met.unmet} of {pairs} coupled pairs had not met after {met.horizon} sweeps."
         return Findings({"coupling": pd.DataFrame(curve)}, {"remarks": [remark] if met.unmet else []})
 
@@ -108,20 +129,30 @@ def _describe(conditional: Distribution, chains: int, label: Callable[[Any], str
         rows, part = next(part for part in conditional.parts if part[0][0] == 0)
         return _describe(part, len(rows), label)
     if not hasattr(conditional, "probs"):
-        values = (f"{name}={np.ravel(value)[0]:.4g}" for name, value in vars(conditional).items() if np.size(value))
-        return f"{type(conditional).__name__}({', '.join(values)})" if hasattr(conditional, "__dataclass_fields__") else ""
+        values = (
+            f"{name}={np.ravel(value)[0]:.4g}" for name, value in vars(conditional).items() if np.size(value)
+        )
+        return (
+            f"{type(conditional).__name__}({', '.join(values)})"
+            if hasattr(conditional, "__dataclass_fields__")
+            else ""
+        )
     probs = probabilities(conditional, chains)[0]
     likeliest = np.sort(np.argsort(-probs)[: min(8, np.count_nonzero(probs))])
     return ", ".join(f"{label(value)}: {probs[value]:.4g}" for value in likeliest)
 
 
-def add_steps(problem: Problem, settings: StageConfig, seed: int, names: Sequence[str], label: Callable[[int, Any], str]) -> None:
+def add_steps(
+    problem: Problem, settings: StageConfig, seed: int, names: Sequence[str], label: Callable[[int, Any], str]
+) -> None:
     """Replay the start of the run in Python, which gives the same draws, and log chain 0."""
     sampler = problem.sampler
     if not settings.steps or not len(sampler.scan.free):
         return
     if not isinstance(sampler, Sweeper) or settings.steps > MOST_STEPS:
-        raise InputError(f"steps logs up to {MOST_STEPS:,} single updates, so it needs a Gibbs or MH sampler without tempering.")
+        raise InputError(
+            f"steps logs up to {MOST_STEPS:,} single updates, so it needs a Gibbs or MH sampler without tempering."
+        )
 
     def updates() -> Any:
         # A chain's numbers are its own, but a model's rounding may depend on the batch.
@@ -142,7 +173,9 @@ def add_steps(problem: Problem, settings: StageConfig, seed: int, names: Sequenc
                     "before": label(site, before),
                     "conditional": told,
                     "proposal": None if step.conditional else label(site, step.value[0]),
-                    "accept_probability": 1.0 if step.log_ratio is None else float(np.exp(min(step.log_ratio[0], 0))),
+                    "accept_probability": 1.0
+                    if step.log_ratio is None
+                    else float(np.exp(min(step.log_ratio[0], 0))),
                     "uniform": np.nan if isinstance(step.conditional, Gamma) else next_uniform,
                     "accepted": bool(step.accepted[0]),
                     "outcome": label(site, state[0, site]),

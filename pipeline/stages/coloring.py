@@ -11,7 +11,15 @@ from pipeline.readers.graphs import read_graph
 from pipeline.readers.text import fingerprint, is_file
 from pipeline.schema import ColoringConfig
 from pipeline.stages.discrete import DiscreteStage
-from pipeline.stages.problem import DISPERSED, Columns, Problem, Starter, evenly_spaced, given_states, starter_of
+from pipeline.stages.problem import (
+    DISPERSED,
+    Columns,
+    Problem,
+    Starter,
+    evenly_spaced,
+    given_states,
+    starter_of,
+)
 from samplers.errors import InputError
 from samplers.streams import Array
 from samplers.targets.coloring import Coloring
@@ -66,14 +74,18 @@ def build(settings: ColoringConfig, seed: int) -> Problem:
     names, graph = read_graph(source, settings.drop_self_loops) if is_file(source) else generate(source)
     target = Coloring(graph, settings.colors or graph.degeneracy + 2)
     # The vertex of the highest degree is often the slowest to change.
-    vertices = np.union1d(evenly_spaced(graph.vertices, TRACKED_VERTICES - 1), [np.diff(graph.start).argmax()])
+    vertices = np.union1d(
+        evenly_spaced(graph.vertices, TRACKED_VERTICES - 1), [np.diff(graph.start).argmax()]
+    )
     colors = {f"{names[v]}={i % target.colors}": (v, i % target.colors) for i, v in enumerate(vertices)}
     pairs = {f"same_color({names[u]},{names[v]})": (u, v) for u, v in _tracked_pairs(graph, vertices)}
 
     def statistics(states: Array) -> Columns:
         hits = {name: states[:, v] == color for name, (v, color) in colors.items()}
         hits |= {name: states[:, u] == states[:, v] for name, (u, v) in pairs.items()}
-        return {"same_color_share": _class_balance(states, target.colors)} | {n: h.view(np.int8) for n, h in hits.items()}
+        return {"same_color_share": _class_balance(states, target.colors)} | {
+            n: h.view(np.int8) for n, h in hits.items()
+        }
 
     facts = {
         "law": f"Uniform over the proper {target.colors}-colorings of {source} "
@@ -81,7 +93,9 @@ def build(settings: ColoringConfig, seed: int) -> Problem:
         "exact": dict.fromkeys(colors, 1 / target.colors),
         "variable_of": {name: name for name in [*colors, *pairs]},
         "proved_constant": [*colors, *pairs, "same_color_share"] if target.colors == 1 else [],
-        "edges": graph.edges.tolist() if graph.vertices <= MOST_DRAWN_VERTICES and len(graph.neighbors) <= 2e4 else None,
+        "edges": graph.edges.tolist()
+        if graph.vertices <= MOST_DRAWN_VERTICES and len(graph.neighbors) <= 2e4
+        else None,
     }
     given = None if settings.init in DISPERSED else _given_starts(settings.init, names, target)
     stage = DiscreteStage(target, names, None, np.full(graph.vertices, target.colors == 1), statistics)

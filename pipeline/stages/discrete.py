@@ -9,7 +9,17 @@ from numba import njit
 
 from pipeline.schema import StageConfig
 from pipeline.stages import analyses
-from pipeline.stages.problem import DISPERSED, Columns, Findings, Problem, Starter, Tallies, scan_of, start_chains, state_columns
+from pipeline.stages.problem import (
+    DISPERSED,
+    Columns,
+    Findings,
+    Problem,
+    Starter,
+    Tallies,
+    scan_of,
+    start_chains,
+    state_columns,
+)
 from pipeline.store import StageStore
 from samplers.exact import StateIndex, total_variation
 from samplers.streams import Array, Purpose, Streams
@@ -81,28 +91,47 @@ class DiscreteStage:
         visits = checkpoint.tallies.get("visits") if checkpoint else None
         sampled = np.full(len(law), np.nan) if visits is None else visits / visits.sum()
         states = pa.table(self.columns(self.support)).to_pandas()
-        clashes = {name: f"{name}_" for name in findings.tables["states"] if name in states} | {"sampled": "sampled_"}
-        findings.tables["states"] = findings.tables["states"].assign(sampled=sampled).join(states.rename(columns=clashes))
+        clashes = {name: f"{name}_" for name in findings.tables["states"] if name in states} | {
+            "sampled": "sampled_"
+        }
+        findings.tables["states"] = (
+            findings.tables["states"].assign(sampled=sampled).join(states.rename(columns=clashes))
+        )
         means = {name: float(law @ values) for name, values in self.statistics(self.support).items()}
         findings.facts |= {"exact": means, "figures": {"total_variation": total_variation(sampled, law)}}
         return findings
 
-    def problem(self, settings: StageConfig, seed: int, given: Starter | None, facts: dict[str, Any], inputs: dict[str, Any]) -> Problem:
+    def problem(
+        self,
+        settings: StageConfig,
+        seed: int,
+        given: Starter | None,
+        facts: dict[str, Any],
+        inputs: dict[str, Any],
+    ) -> Problem:
         target, starter = self.target, given or self.target.dispersed
         start = start_chains(starter, settings, seed, len(self.names), 4)
         # The choice must not depend on the number of chains, so it has states of its own.
         witnesses = cache(partial(starter, Streams.seeded(seed, 2, Purpose.CALIBRATION)))
         choice = auto.choose(settings.sampler, target, scan_of(settings, target.free), witnesses, seed)
         self.support = target.support()
-        facts |= {"moves": choice.moves, "dispersed": settings.init in DISPERSED, "single_state": bool(self.constant.all())}
+        facts |= {
+            "moves": choice.moves,
+            "dispersed": settings.init in DISPERSED,
+            "single_state": bool(self.constant.all()),
+        }
         if choice.irreducible is False:
             facts["reducible"] = "Changes of one variable at a time cannot reach every possible state."
         bits = float(np.log2(target.sizes[~self.constant]).sum())
-        problem = Problem(choice.sampler, start, self.columns, self.statistics, facts, inputs, bits / 8, compiled=True)
+        problem = Problem(
+            choice.sampler, start, self.columns, self.statistics, facts, inputs, bits / 8, compiled=True
+        )
         problem.tally, problem.descriptions = self._tally, self._variables
         if self.support is not None and settings.exact_analysis:
             problem.analyses.append(partial(self._against_exact_law, problem, seed))
         automatic = AUTOMATIC_PAIRS if 0 < len(target.free) <= MOST_AUTOMATICALLY_COUPLED_SITES else 0
-        analyses.add_coupling(problem, settings, seed, starter, target if choice.moves == "Gibbs" else None, automatic)
+        analyses.add_coupling(
+            problem, settings, seed, starter, target if choice.moves == "Gibbs" else None, automatic
+        )
         analyses.add_steps(problem, settings, seed, self.names, self.label)
         return problem

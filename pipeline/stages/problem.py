@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,15 @@ class Problem:
     analyses: list[Callable[[StageStore], Findings]] = field(default_factory=list)
     compiled: bool = False
 
+    def record(self, settings: StageConfig) -> dict[str, Any]:
+        """The content of stage.json."""
+        more = {
+            "settings": asdict(settings),
+            "inputs": self.inputs,
+            "updates_per_sweep": len(self.sampler.scan.free),
+        }
+        return self.facts | more
+
     def warm_up(self) -> None:
         """Compile or load the loops on a copy of one chain, so that `seconds` counts sampling alone."""
         if self.compiled:
@@ -89,7 +98,9 @@ def given_states(init: Any, names: Sequence[str]) -> list[list[Any]]:
             state = [state[name] for name in names] if set(state) == set(names) else None
         state = [state] if isinstance(state, int | float) else state
         if not isinstance(state, list) or len(state) != len(names):
-            raise InputError(f"init must be 'dispersed', or a value for each of the {len(names)} variables ({names[0]}, ...).")
+            raise InputError(
+                f"init must be 'dispersed', or a value for each of the {len(names)} variables ({names[0]}, ...)."
+            )
         states.append(state)
     return states
 
@@ -105,10 +116,14 @@ def column_names(names: Sequence[str]) -> list[str]:
     return renamed
 
 
-def state_columns(names: Sequence[str], dtype: Any, labels: Sequence[Sequence[str]] | None = None) -> Callable[[Array], Columns]:
+def state_columns(
+    names: Sequence[str], dtype: Any, labels: Sequence[Sequence[str]] | None = None
+) -> Callable[[Array], Columns]:
     """A column per variable or, above MOST_COLUMNS, one array column of value numbers."""
     titles = column_names(names)
-    dictionaries = [] if labels is None or len(names) > MOST_COLUMNS else [pa.array(known) for known in labels]
+    dictionaries = (
+        [] if labels is None or len(names) > MOST_COLUMNS else [pa.array(known) for known in labels]
+    )
 
     def columns(states: Array) -> Columns:
         if len(names) > MOST_COLUMNS:
@@ -116,7 +131,10 @@ def state_columns(names: Sequence[str], dtype: Any, labels: Sequence[Sequence[st
         values = np.ascontiguousarray(states.astype(dtype).T)
         if labels is None:
             return dict(zip(titles, values))
-        return {t: pa.DictionaryArray.from_arrays(v, d, safe=False) for t, v, d in zip(titles, values, dictionaries)}
+        return {
+            t: pa.DictionaryArray.from_arrays(v, d, safe=False)
+            for t, v, d in zip(titles, values, dictionaries)
+        }
 
     return columns
 

@@ -10,7 +10,7 @@ from samplers.lm.space import Space
 
 CAUSAL = ("mh_causal", "exact")
 # Burn-in and sweeps that take a minute or a few on two cores.
-LENGTHS = {"gibbs": (20, 60), "mh_pll": (10, 30), "mh_raw": (10, 30), "mh_causal": (10, 30), "exact": (0, 10)}
+LENGTHS = {"gibbs": (20, 60), "mh_pll": (10, 30), "mh_raw": (10, 30), "mh_causal": (4, 16), "exact": (0, 10)}
 VOCABULARIES = ("auto", "single_tokens", "open")
 NAMED_STARTS = ("dispersed", "random", "masks", "exact")
 
@@ -28,7 +28,9 @@ def _texts(values: Any, key: str) -> list[str]:
 
 
 def _names_file(value: str) -> bool:
-    return is_file(value) or (len(value.split()) == 1 and kind_of(value) in (".txt", ".csv", ".tsv", ".conllu"))
+    return is_file(value) or (
+        len(value.split()) == 1 and kind_of(value) in (".txt", ".csv", ".tsv", ".conllu")
+    )
 
 
 def _context(context: Any) -> list[str]:
@@ -55,7 +57,9 @@ def complete(settings: SentencesConfig) -> None:
         raise InputError(f"sentences.top_p must be at most 1, not {settings.top_p}.")
     shaped = (settings.top_k, settings.top_p, settings.proposal_temperature) != (None, None, None)
     if shaped and settings.sampler not in ("mh_pll", "mh_raw"):
-        raise InputError("top_k, top_p and proposal_temperature shape the proposals of mh_pll and mh_raw only.")
+        raise InputError(
+            "top_k, top_p and proposal_temperature shape the proposals of mh_pll and mh_raw only."
+        )
     burn_in, sweeps = LENGTHS[settings.sampler]
     settings.burn_in = burn_in if settings.burn_in is None else settings.burn_in
     settings.sweeps = sweeps if settings.sweeps is None else settings.sweeps
@@ -69,10 +73,14 @@ def space_of(settings: SentencesConfig) -> Space:
         template = read_text(template)
     is_open = settings.vocabulary == "open" or (settings.vocabulary == "auto" and causal)
     if is_open and settings.sampler in ("gibbs", "mh_raw"):
-        raise InputError(f"sampler={settings.sampler} needs single-token words. For open words use mh_pll or mh_causal.")
+        raise InputError(
+            f"sampler={settings.sampler} needs single-token words. For open words use mh_pll or mh_causal."
+        )
     space = Space.of(settings.words, template, lexicon, is_open, *_context(settings.context))
     if causal and not is_open and lexicon is None:
-        raise InputError(f"sampler={settings.sampler} takes open words or a lexicon, not vocabulary=single_tokens.")
+        raise InputError(
+            f"sampler={settings.sampler} takes open words or a lexicon, not vocabulary=single_tokens."
+        )
     return space
 
 

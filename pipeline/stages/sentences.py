@@ -15,7 +15,7 @@ from samplers.errors import InputError
 from samplers.streams import Array
 
 MANY_WORDS = 1_000
-MH_BYTES_PER_WORD = 16_000  # cached features, or queued sentences, with their copies
+MH_BYTES_PER_WORD = 80_000  # cached features, or queued sentences, with their copies
 
 
 def _digest(value: Any) -> str:
@@ -26,7 +26,7 @@ def build(settings: SentencesConfig, seed: int) -> Problem:
     complete(settings)
     space, typed = space_of(settings), starting_sentences(settings.init)
     if settings.sampler != "gibbs":
-        check_memory(settings.chains * len(space.slots) * MH_BYTES_PER_WORD * 4, f"{settings.chains:,} chains")
+        check_memory(settings.chains * len(space.slots) * MH_BYTES_PER_WORD, f"{settings.chains:,} chains")
 
     # These load torch, so the checks above come first.
     from pipeline.stages import sentence_measures
@@ -52,14 +52,23 @@ def build(settings: SentencesConfig, seed: int) -> Problem:
     def statistics(states: Array) -> Columns:
         sentences = [" ".join(row) for row in chosen.to_words(states).tolist()]
         capitals = [sum(word[0].isupper() for word in sentence.split()) for sentence in sentences]
-        return {"characters": np.array(list(map(len, sentences)), np.int32), "capitalized": np.array(capitals, np.int32)}
+        return {
+            "characters": np.array(list(map(len, sentences)), np.int32),
+            "capitalized": np.array(capitals, np.int32),
+        }
 
     def label(site: int, value: Any) -> str:
         return str(value) if chosen.conditionals is None else chosen.conditionals.vocabulary.words[value]
 
     model = chosen.model
-    inputs = {"model_revision": model.checkpoint.revision(), "used_precision": model.precision, "used_device": model.device.type}
-    source = "open words" if space.is_open else "words of the lexicon" if space.lexicon else "single-token words"
+    inputs = {
+        "model_revision": model.checkpoint.revision(),
+        "used_precision": model.precision,
+        "used_device": model.device.type,
+    }
+    source = (
+        "open words" if space.is_open else "words of the lexicon" if space.lexicon else "single-token words"
+    )
     facts = {
         "law": f"{chosen.law} Sentences have {len(space.slots)} words, the free ones being {source}.",
         "moves": chosen.moves,

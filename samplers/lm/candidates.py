@@ -8,13 +8,14 @@ import numpy as np
 from scipy.optimize import brentq
 
 from samplers.lm.growth import Growth
-from samplers.streams import Array, Streams
+from samplers.streams import Array, Purpose, Streams
 
-PILOT_TRIES = 256
+PILOT_TRIES = 512
+MOST_TRIES = 128  # per chain in one round
 
 
-def pilot_log_weights(growth: Growth, rng: Streams, tries: int = PILOT_TRIES) -> Array:
-    grown = growth.grow([growth.whole()] * tries, rng.spawn(tries))
+def pilot_log_weights(growth: Growth) -> Array:
+    grown = growth.grow([growth.whole()] * PILOT_TRIES, Streams.seeded(0, PILOT_TRIES, Purpose.CALIBRATION))
     return np.array([growth.log_weight(g.log_p, g.log_q) if g else -np.inf for g in grown])
 
 
@@ -26,12 +27,14 @@ def threshold(log_weights: Array, share: float) -> float:
     """The log c at which about `share` of the tries survive, or half of those that fit the space if fewer."""
     finite = log_weights[np.isfinite(log_weights)]
     share = min(share, len(finite) / len(log_weights) / 2)
-    return brentq(lambda log_c: survival(log_weights, log_c) - share, finite.min() - 1, finite.max() + 20)
+    log_c = brentq(lambda log_c: survival(log_weights, log_c) - share, finite.min() - 1, finite.max() + 20)
+    return min(log_c, finite.max())  # a higher one would only waste tries
 
 
 class Candidates:
-    def __init__(self, growth: Growth, log_c: float, tries: int) -> None:
-        self.growth, self.log_c, self.tries = growth, log_c, tries
+    def __init__(self, growth: Growth, log_c: float, survival: float) -> None:
+        self.growth, self.log_c = growth, log_c
+        self.tries = min(int(3 / survival), MOST_TRIES)  # few chains then need a second, small round
 
     def _refill(self, rng: Streams, chains: Array, memory: dict[str, Array]) -> None:
         streams = rng[chains].spawn(self.tries)
@@ -48,7 +51,7 @@ class Candidates:
         """The next survivor of each of `chains`: its words, log_p and log_q."""
         space, count = self.growth.space, len(rng)
         if "queued" not in memory:
-            shape = (count, self.tries + 1)
+            shape = (count, self.tries)
             memory["queued"] = np.zeros(count, int)
             memory["queued_words"] = np.zeros((*shape, len(space.slots)), space.dtype)
             memory["queued_log_p"] = np.zeros((*shape, len(space.slots) + 1))
@@ -56,4 +59,7 @@ class Candidates:
         while len(empty := chains[memory["queued"][chains] == 0]):
             self._refill(rng, empty, memory)
         memory["queued"][chains] -= 1
-        return {name: memory[f"queued_{name}"][chains, memory["queued"][chains]] for name in ("words", "log_p", "log_q")}
+        return {
+            name: memory[f"queued_{name}"][chains, memory["queued"][chains]]
+            for name in ("words", "log_p", "log_q")
+        }

@@ -3,34 +3,40 @@
 import numpy as np
 
 from samplers.errors import InputError
-from samplers.lm.candidates import Candidates, pilot_log_weights, threshold
+from samplers.lm.candidates import Candidates, pilot_log_weights, survival, threshold
 from samplers.lm.causal import CausalModel
 from samplers.lm.growth import Growth, Request
 from samplers.lm.space import Space
 from samplers.metropolis import AcceptReject
-from samplers.streams import Array, Purpose, Streams
+from samplers.streams import Array, Streams
+
+FEWEST_PILOT_FITS = 8
+# The share of whole-sentence tries that become proposals. Fewer cost more each, and are accepted more often.
+SURVIVAL = 0.025
+SURVIVAL_PAST_FIXED_WORDS = 0.05
 
 
 class CausalMetropolis(AcceptReject):
-    """A state holds the words as strings. `whole_share` of the updates propose a whole new sentence."""
+    """A state holds the words as strings.
+
+    An update at the first free word proposes a whole new sentence, and any other a span around its word.
+    """
+
+    longest_span = 3
 
     def __init__(
-        self,
-        model: CausalModel,
-        space: Space,
-        temperature: float = 1.0,
-        whole_share: float = 0.5,
-        survival: float = 0.15,
-        longest_span: int = 3,
+        self, model: CausalModel, space: Space, temperature: float = 1.0, whole: bool = True
     ) -> None:
         self.growth = Growth(model, space, temperature)
-        self.whole_share, self.longest_span = whole_share, longest_span
         self.memory: dict[str, Array] = {}
-        pilot = pilot_log_weights(self.growth, Streams.seeded(0, 1, Purpose.CALIBRATION))
-        if np.isfinite(pilot).mean() < 0.02:  # as at a high temperature, where words seldom end in time
-            self.whole_share = 0.0
-        else:
-            self.candidates = Candidates(self.growth, threshold(pilot, survival), 64)
+        self.whole_site = None
+        pilot = pilot_log_weights(self.growth) if whole else np.empty(0)
+        # At a high temperature words seldom end in time, and whole sentences are not worth the wait.
+        if np.isfinite(pilot).sum() >= FEWEST_PILOT_FITS:
+            fixed_later = any(slot.word for slot in space.slots[space.free[0] :])
+            log_c = threshold(pilot, SURVIVAL_PAST_FIXED_WORDS if fixed_later else SURVIVAL)
+            self.whole_site = space.free[0]
+            self.candidates = Candidates(self.growth, log_c, survival(pilot, log_c))
 
     @property
     def model_rows(self) -> int:
@@ -42,7 +48,9 @@ class CausalMetropolis(AcceptReject):
     def _remember(self, state: Array) -> None:
         grown = self.growth.grow([Request(words) for words in state.tolist()], Streams.seeded(0, len(state)))
         if None in grown:
-            raise InputError(f"{' '.join(state[grown.index(None)])!r} does not fit the template and word set.")
+            raise InputError(
+                f"{' '.join(state[grown.index(None)])!r} does not fit the template and word set."
+            )
         log_p, log_q = (np.array([sentence[i] for sentence in grown if sentence]) for i in (1, 2))
         self.memory.update(words=state.copy(), log_p=log_p, log_q=log_q)
 
@@ -51,7 +59,7 @@ class CausalMetropolis(AcceptReject):
             self._remember(state)
         self._new = {name: self.memory[name].copy() for name in ("words", "log_p", "log_q")}
         log_ratio = np.full(len(state), -np.inf)
-        whole = rng.uniform() < self.whole_share
+        whole = sites == self.whole_site
         if whole.any():
             log_ratio[whole] = self._whole(rng, np.flatnonzero(whole))
         if not whole.all():
@@ -62,7 +70,10 @@ class CausalMetropolis(AcceptReject):
         for name, values in self.candidates.take(rng, chains, self.memory).items():
             self._new[name][chains] = values
         after, before = (
-            np.maximum(self.growth.log_weight(scores["log_p"][chains], scores["log_q"][chains]), self.candidates.log_c)
+            np.maximum(
+                self.growth.log_weight(scores["log_p"][chains], scores["log_q"][chains]),
+                self.candidates.log_c,
+            )
             for scores in (self._new, self.memory)
         )
         return after - before

@@ -10,12 +10,11 @@ from samplers.lm.causal import CausalModel
 from samplers.lm.growth import Growth
 from samplers.lm.space import Space
 from samplers.scans import Scan
-from samplers.streams import Array, Purpose, Streams
+from samplers.streams import Array, Streams
 from samplers.sweeps import Block, Chains
 
 MOST_ENUMERATED = 100_000
 LEAST_SURVIVAL = 2e-4
-TRIES = 128
 
 
 class ExactDraws:
@@ -29,13 +28,13 @@ class ExactDraws:
             self.law = softmax(self.log_p)
             return
         bound = self.growth.log_weight_bound()
-        kept = survival(pilot_log_weights(self.growth, Streams.seeded(0, 1, Purpose.CALIBRATION)), bound)
+        kept = survival(pilot_log_weights(self.growth), bound)
         if kept < LEAST_SURVIVAL:
             raise InputError(
                 f"Exact draws are hopeless here: about {kept:.0e} of all tries would fit these words. "
                 "Use sampler=mh_causal, which samples the same law."
             )
-        self.candidates = Candidates(self.growth, bound, TRIES)
+        self.candidates = Candidates(self.growth, bound, kept)
 
     def draw(self, rng: Streams, memory: dict[str, Array]) -> tuple[Array, Array]:
         """A sentence per chain, and its log P."""

@@ -35,7 +35,11 @@ def why_unreachable(words: Sequence[str], space: Space, reaches: Reaches) -> str
     if len(words) != len(space.slots):
         return f"it has {len(words)} words, not {len(space.slots)}"
     barred = [(i, word) for i, word in enumerate(words) if not reaches(i, word)]
-    return f"this sampler, template and word set cannot put {barred[0][1]!r} at word {barred[0][0] + 1}" if barred else None
+    return (
+        f"this sampler, template and word set cannot put {barred[0][1]!r} at word {barred[0][0] + 1}"
+        if barred
+        else None
+    )
 
 
 def given_sentences(sentences: Sequence[str], space: Space, reaches: Reaches) -> Array:

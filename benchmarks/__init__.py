@@ -1,0 +1,1 @@
+"""Our speed beside peers, and the calibration of the verdict. See docs/benchmarks.md."""
