@@ -13,9 +13,7 @@ SUITES = ("gibbs", "pll", "causal", "discrete", "counts", "scaling", "calibratio
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
-    parser.add_argument(
-        "--data", type=Path, default=Path("../shared/data"), help="public graphs, networks and counts"
-    )
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="public graphs, networks and counts")
     parser.add_argument("--minutes", type=float, default=10, help="for each measurement of the causal suite")
     given = parser.parse_args()
     if unknown := set(given.suites) - set(SUITES):

@@ -37,8 +37,7 @@ def random_network(kind: str, rng: np.random.Generator) -> Network:
         sharpness = 3.0 if kind == "easy" else 10 ** rng.uniform(-1.3, -0.5)
         scopes = [(*rng.permutation(v)[:2].tolist(), v) for v in range(count)]
         factors = [
-            Factor(scope, rng.dirichlet([sharpness] * size, [size] * (len(scope) - 1)) + 1e-7)
-            for scope in scopes
+            Factor(scope, rng.dirichlet([sharpness] * size, [size] * (len(scope) - 1)) + 1e-7) for scope in scopes
         ]
     elif kind == "multimodal":
         agree = np.exp(rng.uniform(0.5, 3) * np.eye(size))
@@ -95,18 +94,10 @@ def trial(seed: int) -> dict[str, Any]:
     )
     tables = _judged(network, settings, seed)
     marginals = tables["diagnostics"][1:]
-    exact = np.concatenate(
-        [np.moveaxis(joint, v, 0).reshape(joint.shape[v], -1).sum(1) for v in range(joint.ndim)]
-    )
+    exact = np.concatenate([np.moveaxis(joint, v, 0).reshape(joint.shape[v], -1).sum(1) for v in range(joint.ndim)])
     off = bool((abs(marginals["mean"] - exact) > 5 * marginals.mcse.fillna(0) + 1e-12).any())
     mixed, plain = tables["summary"].verdict[0] == "mixed", not (tables["diagnostics"].r_hat >= 1.01).any()
-    found = {
-        "kind": kind,
-        "sweeps": sweeps,
-        "mixed": mixed,
-        "mixed_wrongly": mixed and off,
-        "plain_r_hat": plain,
-    }
+    found = {"kind": kind, "sweeps": sweeps, "mixed": mixed, "mixed_wrongly": mixed and off, "plain_r_hat": plain}
     return found | {"plain_wrongly": plain and off} | _coupling(network, joint, seed)
 
 

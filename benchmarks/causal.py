@@ -16,7 +16,6 @@ from samplers.lm.causal import CausalModel
 from samplers.lm.causal_mh import CausalMetropolis
 from samplers.lm.energies import Energy
 from samplers.lm.exact_draws import ExactDraws
-from samplers.lm.growth import Request
 from samplers.lm.masked import MaskedModel
 from samplers.lm.space import Space
 from samplers.lm.starts import random_sentences
@@ -42,42 +41,32 @@ class SingleSite(CausalMetropolis):
 
     def _span(self, rng: s.Streams, chains: Array, sites: Array, floor: Array) -> Array:
         words, log_ratio = self.memory["words"], np.full(len(chains), -np.inf)
-        regrown = rng.uniform() < 0.5
+        regrown = rng.uniform() < 0.5  # every chain makes this move, so `chains` is 0, 1, ...
         log_ratio[regrown] = super()._span(rng, chains[regrown], sites[regrown], floor[regrown])
         rows = [
-            c
-            for c in chains[~regrown]
-            if self.listed.vocabulary.number(sites[c], str(words[c, sites[c]])) is not None
+            c for c in chains[~regrown] if self.listed.vocabulary.number(sites[c], str(words[c, sites[c]])) is not None
         ]
         if not rows:
             return log_ratio
-        features = self.listed.energy.model.features(
-            [self.listed.row(words[c].tolist(), sites[c]) for c in rows]
-        )
+        features = self.listed.energy.model.features([self.listed.row(words[c].tolist(), sites[c]) for c in rows])
         new, log_hastings = self.listed.propose(rng[rows], words[rows], sites[rows], features)
-        tries = {}
-        for c, sentence, term in zip(
-            rows, with_values(words[rows], sites[rows], np.array(new)).tolist(), log_hastings
-        ):
-            if sentence != words[c].tolist() and self.growth.reaches(sites[c], sentence[sites[c]]):
-                log_ratio[c] = term - self.memory["log_p"][c, sites[c] :].sum()
-                tries[c] = Request(sentence, range(0), sites[c], floor[c] - log_ratio[c])
-        for c, grown in zip(tries, self.growth.grow(list(tries.values()), rng[list(tries)])):
-            log_ratio[c] += grown.log_p[sites[c] :].sum() if grown else -np.inf
-            for name, values in grown._asdict().items() if grown else ():
-                self._new[name][c, sites[c] :] = values[sites[c] :]
+        fits = np.array(
+            [word != words[c, sites[c]] and self.growth.reaches(sites[c], word) for c, word in zip(rows, new)]
+        )
+        moved, proposed, terms = (
+            np.array(rows)[fits],
+            with_values(words[rows], sites[rows], np.array(new)),
+            log_hastings[fits],
+        )
+        kept = [range(site, site) for site in sites[moved]]
+        log_ratio[moved] = terms + self._regrow(rng, moved, proposed[fits], kept, floor[moved] - terms)
         return log_ratio
 
 
 @torch.inference_mode()
 def plain_rejection(model: CausalModel, space: Space, seconds: float) -> tuple[Array, float]:
     """Stock transformers with a key-value cache, 256 tries at a time, each dropped once it cannot fit."""
-    network, pieces, found, started = (
-        model.checkpoint.stock().to(model.device),
-        model.pieces,
-        [],
-        time.perf_counter(),
-    )
+    network, pieces, found, started = (model.checkpoint.stock().to(model.device), model.pieces, [], time.perf_counter())
     slots, closers = len(space.slots), set(model.boundary.ids.tolist())
     while time.perf_counter() - started < seconds:
         tries: list[list[int]] = [[] for _ in range(256)]
@@ -165,11 +154,7 @@ def main(options: Options) -> None:
     say(f"  mh_causal = {ours / single:.1f}x single-site MH and {ours / plain:.2f}x plain rejection")
     _told_apart("plain rejection", exact.growth, rejected, np.arange(len(rejected)), fresh)
     _told_apart(
-        "mh_causal",
-        exact.growth,
-        states[:, 1::3].reshape(-1, 7),
-        np.repeat(range(CHAINS), len(states[0, 1::3])),
-        fresh,
+        "mh_causal", exact.growth, states[:, 1::3].reshape(-1, 7), np.repeat(range(CHAINS), len(states[0, 1::3])), fresh
     )
 
     say(TEMPLATE)

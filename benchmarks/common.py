@@ -59,11 +59,7 @@ class Finished(NamedTuple):
 def command(stage: str, **settings: Any) -> Finished:
     """Run `python -m pipeline` as a user does: start-up, tables, diagnostics and report included."""
     with tempfile.TemporaryDirectory() as out:
-        overrides = [
-            f"stage={stage}",
-            f"out={out}",
-            *(f"{stage}.{key}={value}" for key, value in settings.items()),
-        ]
+        overrides = [f"stage={stage}", f"out={out}", *(f"{stage}.{key}={value}" for key, value in settings.items())]
         started = time.perf_counter()
         process = subprocess.Popen([sys.executable, "-m", "pipeline", *overrides], stdout=subprocess.DEVNULL)
         megabytes = _watch_memory(process)

@@ -38,13 +38,7 @@ def main(options: Options) -> None:
         target = kind(counts, exposures, shape, 1)
         for sweeps in (1, 100_000):
             ours = timed(
-                partial(
-                    s.sample,
-                    target.kernel("gibbs"),
-                    target.dispersed(s.Streams.seeded(0, 4)),
-                    sweeps,
-                    burn_in=500,
-                )
+                partial(s.sample, target.kernel("gibbs"), target.dispersed(s.Streams.seeded(0, 4)), sweeps, burn_in=500)
             )
         ours = Timed(ours.draws[..., :3], ours.seconds)
         data = {"n": len(counts), "count": counts, "exposure": exposures}

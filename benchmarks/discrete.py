@@ -39,11 +39,7 @@ def _race(
     starts = sample(target.dispersed(s.Streams.seeded(1, chains)), 1, burn_in=300, seed=1)[:, 0]
     watch, sweeps = target.free[evenly_spaced(min(len(target.free), 34), 8)], int(OUR_UPDATES / per_sweep)
     ours = timed(lambda: sample(starts, sweeps))
-    rate, best, checked = (
-        sweeps * per_sweep / ours.seconds,
-        other_rate,
-        _statistics(ours.draws[:, :20_000, watch]),
-    )
+    rate, best, checked = (sweeps * per_sweep / ours.seconds, other_rate, _statistics(ours.draws[:, :20_000, watch]))
     notes = [f"pyAgrum {other_rate / 1e6:.2f}"] if other_rate else []
     for peer in filter(peers.installed, rivals):
         sweeps = max(int(PEER_UPDATES[peer] / per_sweep), 10)
@@ -52,9 +48,7 @@ def _race(
         notes.append(
             f"{peer} {sweeps * per_sweep / theirs.seconds / 1e6:.2f}, {agreement(checked, _statistics(theirs.draws))}"
         )
-    done = command(
-        **stage, sampler="gibbs", chains=chains, burn_in=0, sweeps=int(COMMAND_UPDATES / per_sweep)
-    )
+    done = command(**stage, sampler="gibbs", chains=chains, burn_in=0, sweeps=int(COMMAND_UPDATES / per_sweep))
     whole, best = done.summary.updates / done.seconds, best or np.nan
     say(
         f"{name}, {chains} chains: library {rate / 1e6:.0f} M/s = {rate / best:.1f}x; "
@@ -64,10 +58,7 @@ def _race(
 
 
 def _pairwise(edges: Array, table: Array) -> dict[str, Peer]:
-    return {
-        "JAGS": partial(peers.jags_pairwise, edges, table),
-        "THRML": partial(peers.thrml_pairwise, edges, table),
-    }
+    return {"JAGS": partial(peers.jags_pairwise, edges, table), "THRML": partial(peers.thrml_pairwise, edges, table)}
 
 
 def _network(file: Path) -> None:
@@ -85,9 +76,7 @@ def _network(file: Path) -> None:
         )
     typed = ",".join(f"{network.names[v]}:'{network.labels[v][x]}'" for v, x in evidence.items())
     stage = {"stage": "joint", "file": file, "evidence": f"{{{typed}}}"}
-    hits = _race(
-        file.stem, target, 4, {"JAGS": partial(peers.jags_network, network.factors, evidence)}, stage, rate
-    )
+    hits = _race(file.stem, target, 4, {"JAGS": partial(peers.jags_network, network.factors, evidence)}, stage, rate)
     if exact is not None:
         say(
             f"  largest gap from pyAgrum's exact marginals: {np.abs(hits.mean((0, 1))[: len(exact)] - exact).max():.4f}"
@@ -114,19 +103,13 @@ def _without_peers() -> None:
         (6, "gibbs", "permutation", 4),
         (6, "mh", "systematic", 4),
     ]
-    for colors, sampler, scan, chains in [
-        *cases,
-        (3, "auto", "systematic", 4),
-        (3, "tempering", "systematic", 4),
-    ]:
+    for colors, sampler, scan, chains in [*cases, (3, "auto", "systematic", 4), (3, "tempering", "systematic", 4)]:
         target = Coloring(graph, colors)
         start = target.dispersed(s.Streams.seeded(0, chains))
         choice = auto.choose(sampler, target, s.Scan(target.free, scan), start.copy, 0)
         for sweeps in (1, 1000):
             ours = timed(
-                partial(
-                    s.draw, choice.sampler, s.Chains(start, s.Streams.seeded(0, chains)), s.Schedule(sweeps)
-                )
+                partial(s.draw, choice.sampler, s.Chains(start, s.Streams.seeded(0, chains)), s.Schedule(sweeps))
             )
         say(
             f"grid:32x32, {colors} colors, {choice.moves}, {scan}, {chains} chains: {ours.draws.size / ours.seconds / 1e6:.1f} M/s"
@@ -139,11 +122,7 @@ def _without_peers() -> None:
 
 
 def main(options: Options) -> None:
-    graphs = {
-        "grid:32x32": 6,
-        options.data / "graphs/DSJC125.1.col": 25,
-        options.data / "graphs/myciel3.col": 7,
-    }
+    graphs = {"grid:32x32": 6, options.data / "graphs/DSJC125.1.col": 25, options.data / "graphs/myciel3.col": 7}
     for source, colors in graphs.items():
         if isinstance(source, str) or source.exists():
             graph = (generate(source) if isinstance(source, str) else read_graph(str(source)))[1]
@@ -156,9 +135,7 @@ def main(options: Options) -> None:
                     _pairwise(graph.edges, 1 - np.eye(colors)),
                     stage,
                 )
-    for file in filter(
-        Path.exists, [options.data / "networks/alarm.bif", options.data / "networks/child.bif"]
-    ):
+    for file in filter(Path.exists, [options.data / "networks/alarm.bif", options.data / "networks/child.bif"]):
         _network(file)
     _ising()
     _without_peers()

@@ -26,10 +26,7 @@ class StockLoop:
     @torch.inference_mode()
     def probs(self, state: Array, site: int) -> torch.Tensor:
         ids, positions = self.target.masked_rows(state, np.full(len(state), site))
-        logits, tokens = (
-            self.model(torch.as_tensor(ids, device=self.device)).logits,
-            self.tokens[min(site, 1)],
-        )
+        logits, tokens = (self.model(torch.as_tensor(ids, device=self.device)).logits, self.tokens[min(site, 1)])
         return logits[:, positions[0], tokens].float().masked_fill(tokens < 0, -np.inf).softmax(1)
 
     def sweep(self, state: Array) -> None:
@@ -64,22 +61,15 @@ def _race(name: str, precision: str, chain_counts: tuple[int, ...], compile: boo
     for chains in chain_counts:
         state = s.sample(WordGibbs(target), target.from_masks(s.Streams.seeded(0, chains)), 1)[:, 0]
         contenders = {"ours": partial(s.sample, WordGibbs(target), state, 1), "products": products}
-        seconds = interleaved(
-            contenders | {kind: partial(loop.sweep, state) for kind, loop in stocks.items()}, 5
-        )
+        seconds = interleaved(contenders | {kind: partial(loop.sweep, state) for kind, loop in stocks.items()}, 5)
         some, rate = state[:64], state.size / seconds["ours"]
         gaps = [
-            target.conditional(some, np.full(len(some), i)).probs
-            - stocks["float32"].probs(some, i).cpu().numpy()
+            target.conditional(some, np.full(len(some), i)).probs - stocks["float32"].probs(some, i).cpu().numpy()
             for i in (0, 3, 6)
         ]
         ratios = ", ".join(f"{seconds[kind] / seconds['ours']:.2f}x stock {kind}" for kind in stocks)
         limit = operations / seconds["products"] / _operations_per_row(len(target.vocabulary.words))
-        share = (
-            f", {rate / limit:.0%} of the matrix-product limit"
-            if name == BERT and precision == "auto"
-            else ""
-        )
+        share = f", {rate / limit:.0%} of the matrix-product limit" if name == BERT and precision == "auto" else ""
         say(
             f"{name}, {model.precision}{', compiled' * compile}, {chains} chains: {rate:,.0f} updates/s = {ratios}{share}; "
             f"total variation from stock {np.abs(gaps).sum(-1).mean() / 2:.1e}"

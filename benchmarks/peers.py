@@ -27,9 +27,7 @@ def _as_r(values: Mapping[str, Any]) -> str:
         array = np.asarray(value)
         numbers = ",".join(map(str, array.ravel("F").tolist())).replace("nan", "NA")
         shaped = f"structure(c({numbers}), .Dim=c({','.join(map(str, array.shape))}))"
-        lines.append(
-            f'"{name}" <- ' + (f'"{value}"' if isinstance(value, str) else shaped if array.ndim else numbers)
-        )
+        lines.append(f'"{name}" <- ' + (f'"{value}"' if isinstance(value, str) else shaped if array.ndim else numbers))
     return "\n".join(lines)
 
 
@@ -53,15 +51,10 @@ def jags(
             )
             script.append(f'parameters in "start{chain}", chain({chain})')
         script += ["initialize", f"update {adapt + 2}", *(f"monitor {node}" for node in watch)]
-        (folder / "script").write_text(
-            "\n".join([*script, "pwd", f"update {sweeps}, by(0)", "pwd", "coda *", ""])
-        )
+        (folder / "script").write_text("\n".join([*script, "pwd", f"update {sweeps}, by(0)", "pwd", "coda *", ""]))
         with subprocess.Popen(["jags", "script"], cwd=folder, stdout=subprocess.PIPE, text=True) as process:
             first, last = (time.perf_counter() for line in process.stdout or () if folder.name in line)
-        draws = [
-            pd.read_csv(folder / f"CODAchain{c + 1}.txt", sep=r"\s+", header=None)[1]
-            for c in range(len(starts))
-        ]
+        draws = [pd.read_csv(folder / f"CODAchain{c + 1}.txt", sep=r"\s+", header=None)[1] for c in range(len(starts))]
         return Timed(np.reshape(draws, (len(starts), len(watch), -1)).swapaxes(1, 2), last - first)
 
 
@@ -83,9 +76,7 @@ def jags_network(
     factors: Sequence[Any], evidence: Mapping[int, int], starts: Array, watch: Array, sweeps: int
 ) -> Timed:
     lines = [f"x{s[-1]} ~ dcat(t{s[-1]}[{''.join(f'x{v},' for v in s[:-1])}])" for s, _ in factors]
-    data = {f"t{scope[-1]}": table for scope, table in factors} | {
-        f"x{v}": x + 1 for v, x in evidence.items()
-    }
+    data = {f"t{scope[-1]}": table for scope, table in factors} | {f"x{v}": x + 1 for v, x in evidence.items()}
     inits = [{f"x{v}": x + 1 for v, x in enumerate(start) if v not in evidence} for start in starts]
     draws, seconds = jags("\n".join(lines), data, inits, [f"x{v}" for v in watch], sweeps)
     return Timed(draws - 1, seconds)
@@ -115,9 +106,7 @@ def thrml_pairwise(edges: Array, table: Array, starts: Array, watch: Array, swee
     spec = thrml.BlockGibbsSpec(list(map(block, classes)), [])
     program = thrml.FactorSamplingProgram(spec, [conditional] * len(classes), [factor], [])
     schedule, watched = thrml.SamplingSchedule(1, sweeps, 1), [block(watch)]
-    run = jax.jit(
-        jax.vmap(lambda key, start: thrml.sample_states(key, program, schedule, start, [], watched)[0])
-    )
+    run = jax.jit(jax.vmap(lambda key, start: thrml.sample_states(key, program, schedule, start, [], watched)[0]))
     given = (
         jax.random.split(jax.random.key(0), len(starts)),
         [starts[:, c].astype(bool if spins else np.uint8) for c in classes],

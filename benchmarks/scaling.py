@@ -25,9 +25,7 @@ def _until_sampling() -> float:
 
 
 def main(options: Options) -> None:
-    helping = interleaved(
-        {"help": lambda: subprocess.check_output([sys.executable, "-m", "pipeline", "--help"])}, 3
-    )
+    helping = interleaved({"help": lambda: subprocess.check_output([sys.executable, "-m", "pipeline", "--help"])}, 3)
     say(
         f"--help: {helping['help']:.2f} s; a toy run has saved its draws after {sorted(_until_sampling() for _ in range(3))[1]:.2f} s"
     )

@@ -7,6 +7,7 @@ import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -48,14 +49,21 @@ def task(cfg: DictConfig) -> None:
 
 
 def to_config(cfg: DictConfig) -> Config:
-    config = OmegaConf.to_object(OmegaConf.merge(Config, cfg))  # the merge refuses keys added with +
+    from samplers.errors import unknown
+
+    for key in set(_dotted_keys(OmegaConf.to_container(cfg))) - set(known_keys()):  # as added with +
+        raise unknown("key", key, known_keys())
+    config = OmegaConf.to_object(cfg)
     assert isinstance(config, Config)
     return config
 
 
-def _known_keys() -> list[str]:
-    top = asdict(Config())
+def _dotted_keys(top: Any) -> list[str]:
     return [*top, *(f"{name}.{key}" for name, part in top.items() if isinstance(part, dict) for key in part)]
+
+
+def known_keys() -> list[str]:
+    return _dotted_keys(asdict(Config()))
 
 
 def explain(error: BaseException) -> str | None:
@@ -66,7 +74,7 @@ def explain(error: BaseException) -> str | None:
         return str(error)
     if isinstance(error, MemoryError):
         return "Out of memory. Use fewer chains or a smaller model; what was saved is kept."
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and not isinstance(error, HydraException):
         return f"{error}. What was saved is kept: once this is mended, go on with resume=true."
     if not isinstance(error, HydraException | OmegaConfBaseException):
         return None
@@ -80,16 +88,14 @@ def explain(error: BaseException) -> str | None:
     if "Ambiguous value" in text:
         return f"{text.splitlines()[0]}. To sweep over the values, add -m. {QUOTING}"
     if keys and re.search(r"Key '.*' (is )?not in", text):
-        return str(
-            unknown("key", (re.findall(r"Could not override '(.*?)'", text) or keys)[0], _known_keys())
-        )
+        return str(unknown("key", (re.findall(r"Could not override '(.*?)'", text) or keys)[0], known_keys()))
     if options := re.search(r"Could not find '(\w+)/(.*)'\s+Available options in .*:\n((?:\t.*\n)+)", text):
         return str(unknown(options[1], options[2], options[3].split()))
-    last = str(next(c for c in reversed(causes) if isinstance(c, HydraException | OmegaConfBaseException)))
-    is_text = isinstance(error, InterpolationResolutionError) or re.search(
-        "template|init|lexicon|context", text
-    )
-    return f"{keys[0] + ': ' if keys else ''}{last.strip().splitlines()[0].rstrip('.')}. {QUOTING if is_text else ''}".strip()
+    # The deepest cause is the most precise, unless OmegaConf has yet to fill its $VALUE in.
+    ours = [str(cause) for cause in causes if isinstance(cause, HydraException | OmegaConfBaseException)]
+    cause_line = [message for message in ours if "$VALUE" not in message][-1].strip().splitlines()[0].rstrip(".")
+    is_text = isinstance(error, InterpolationResolutionError) or re.search("template|init|lexicon|context", text)
+    return " ".join([*(f"{key}:" for key in keys[:1]), f"{cause_line}.", *([QUOTING] if is_text else [])])
 
 
 def main() -> None:
@@ -99,9 +105,7 @@ def main() -> None:
     try:
         hydra.main(str(conf_folder()), "config", version_base="1.3")(task)()
     except KeyboardInterrupt:
-        print(
-            "\nStopped. To go on, run the same command with resume=true and this run's out.", file=sys.stderr
-        )
+        print("\nStopped. To go on, run the same command with resume=true and this run's out.", file=sys.stderr)
         sys.exit(130)
     except Exception as error:
         message = explain(error)

@@ -11,13 +11,7 @@ from pipeline.diagnose_words import describe_words
 from pipeline.recorder import trace_stride
 from pipeline.results import by_chain
 from pipeline.store import Checkpoint, StageStore
-from samplers.diagnostics.estimates import (
-    FEWEST_DRAWS,
-    Estimate,
-    autocorrelation,
-    estimate,
-    r_hat_from_counts,
-)
+from samplers.diagnostics.estimates import FEWEST_DRAWS, Estimate, autocorrelation, estimate, r_hat_from_counts
 from samplers.diagnostics.verdict import R_HAT_LIMIT, Evidence, judge
 from samplers.errors import listed
 from samplers.streams import Array
@@ -34,9 +28,7 @@ class Study(NamedTuple):
     figures: dict[str, Any]  # for the summary
 
 
-def _evenly_spaced(
-    trace: pd.DataFrame, settings: dict[str, Any], last_sweep: int
-) -> tuple[pd.DataFrame, int]:
+def _evenly_spaced(trace: pd.DataFrame, settings: dict[str, Any], last_sweep: int) -> tuple[pd.DataFrame, int]:
     """The stored sweeps' rows or, of a thinned trace, rows at least as far apart. Also their spacing."""
     stride, thin = int(trace_stride(np.array(last_sweep), settings["chains"])), settings["thin"]
     spacing, origin = -(-thin // stride) * stride, settings["burn_in"] if stride == 1 else 0
@@ -68,14 +60,8 @@ def _screen_all_variables(store: StageStore, tallies: dict[str, Array]) -> list[
     matches, draws = tallies["matches"], int(tallies["draws"])
     frozen = (matches == draws).all(0) & ~variables.constant.to_numpy()
     if frozen.any():
-        return [
-            f"{listed(variables.variable[frozen].head(1000), 3)} never changed, and the model does not prove that."
-        ]
-    r_hat = (
-        np.nan_to_num(r_hat_from_counts(matches, draws), nan=1.0, posinf=np.inf)
-        if len(matches) > 1
-        else np.ones(1)
-    )
+        return [f"{listed(variables.variable[frozen].head(1000), 3)} never changed, and the model does not prove that."]
+    r_hat = np.nan_to_num(r_hat_from_counts(matches, draws), nan=1.0, posinf=np.inf) if len(matches) > 1 else np.ones(1)
     if r_hat.max() >= R_HAT_LIMIT:
         return [f"The chains disagree on {variables.variable[r_hat.argmax()]!r} (R-hat {r_hat.max():.3f})."]
     return []
@@ -94,18 +80,12 @@ def _study(store: StageStore, checkpoint: Checkpoint | None) -> Study:
     evidence.remarks += facts.get("remarks", [])
     tables: dict[str, pd.DataFrame] = {}
     figures = {"law": facts["law"], "moves": facts["moves"], "chains": chains, "sweeps": sweeps}
-    figures |= {
-        "updates": done * chains * facts["updates_per_sweep"],
-        "model_rows": model_rows,
-        "seconds": seconds,
-    }
+    figures |= {"updates": done * chains * facts["updates_per_sweep"], "model_rows": model_rows, "seconds": seconds}
     after_burn_in = whole_trace.loc[
         whole_trace.sweep > settings["burn_in"], whole_trace.columns.isin(["chain", *RATES])
     ]
     figures |= after_burn_in.drop(columns="chain").mean().astype(float).to_dict() | facts.get("figures", {})
-    if evidence.draws >= FEWEST_DRAWS and (
-        frozen := (by_chain(after_burn_in, "change_rate") == 0).all(1).sum()
-    ):
+    if evidence.draws >= FEWEST_DRAWS and (frozen := (by_chain(after_burn_in, "change_rate") == 0).all(1).sum()):
         evidence.objections.append(f"{frozen} of {chains} chains never moved.")
     if store.stage == "sentences" and sweeps >= settings["thin"]:
         words = describe_words(store.read("samples", done), facts, evidence)
@@ -124,9 +104,7 @@ def _study(store: StageStore, checkpoint: Checkpoint | None) -> Study:
     rows = [
         (e.statistic, lag * series[e.statistic][1], value)
         for e in slowest
-        for lag, value in enumerate(
-            autocorrelation(series[e.statistic][0], min(MOST_LAGS, evidence.draws // 2))
-        )
+        for lag, value in enumerate(autocorrelation(series[e.statistic][0], min(MOST_LAGS, evidence.draws // 2)))
     ]
     tables["autocorrelation"] = pd.DataFrame(rows, columns=["statistic", "lag", "autocorrelation"])
     return Study(estimates, evidence, tables, figures)
@@ -134,17 +112,12 @@ def _study(store: StageStore, checkpoint: Checkpoint | None) -> Study:
 
 def diagnose(store: StageStore) -> dict[str, pd.DataFrame]:
     estimates, evidence, tables, figures = _study(store, store.checkpoint())
-    table = pd.DataFrame(map(asdict, estimates), columns=[f.name for f in fields(Estimate)]).drop(
-        columns="constant"
-    )
+    table = pd.DataFrame(map(asdict, estimates), columns=[f.name for f in fields(Estimate)]).drop(columns="constant")
     for name, cost in (("second", figures["seconds"]), ("model_row", figures["model_rows"])):
         table[f"ess_per_{name}"] = table.ess_bulk / (cost or math.nan)
         figures[f"ess_per_{name}"] = table[f"ess_per_{name}"].min()
     figures |= {"r_hat": table.r_hat.max(), "ess": min(table.ess_bulk.min(), table.ess_tail.min())}
-    return tables | {
-        "diagnostics": table,
-        "summary": pd.DataFrame([judge(estimates, evidence)._asdict() | figures]),
-    }
+    return tables | {"diagnostics": table, "summary": pd.DataFrame([judge(estimates, evidence)._asdict() | figures])}
 
 
 def write_diagnostics(store: StageStore) -> None:

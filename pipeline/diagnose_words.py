@@ -49,9 +49,7 @@ def _traps(codes: Array, samples: pd.DataFrame, facts: dict[str, Any], evidence:
             f"{len(collapsed)} of {chains} chains collapsed into {rows[0][3]!r}, as in {rows[0][4]!r}"
         )
     if trapped:
-        evidence.objections.append(
-            f"{len(trapped)} of {chains} chains are trapped, as in {rows[len(collapsed)][4]!r}"
-        )
+        evidence.objections.append(f"{len(trapped)} of {chains} chains are trapped, as in {rows[len(collapsed)][4]!r}")
     return pd.DataFrame(rows, columns=["kind", "chain", "since_sweep", "held", "sentence"])
 
 

@@ -42,21 +42,15 @@ def check_memory(size: float, what: str) -> None:
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         free = min(free, cap - process.memory_info().vms)
     if size > free:
-        raise InputError(
-            f"{what} would need about {size / 1e9:,.1f} GB of memory, and {free / 1e9:.1f} GB is free."
-        )
+        raise InputError(f"{what} would need about {size / 1e9:,.1f} GB of memory, and {free / 1e9:.1f} GB is free.")
 
 
 def check_chains_fit(chains: int, sites: int, site_bytes: int) -> None:
-    check_memory(
-        chains * (sites * site_bytes * WORKING_COPIES + 200), f"{chains:,} chains of {sites:,} sites"
-    )
+    check_memory(chains * (sites * site_bytes * WORKING_COPIES + 200), f"{chains:,} chains of {sites:,} sites")
 
 
 def check_disk(out: Path, size: float) -> None:
-    free = shutil.disk_usage(
-        next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    ).free
+    free = shutil.disk_usage(next(folder for folder in (out, *out.absolute().parents) if folder.exists())).free
     if size > free:
         raise InputError(
             f"The draws would need about {size / 1e9:,.1f} GB of disk, and {free / 1e9:.1f} GB is free. "

@@ -61,18 +61,11 @@ class Recorder:
         trace = before.trace
         if traced.any():
             measures = {name: values[traced].ravel() for name, values in block.measures.items()}
-            trace += (
-                self._table(
-                    block.sweeps[traced], measures | self.problem.statistics(seen.reshape(-1, sites))
-                ),
-            )
+            trace += (self._table(block.sweeps[traced], measures | self.problem.statistics(seen.reshape(-1, sites))),)
         last = before.checkpoint
         tallies = self.problem.tally(last.tallies, draws) if len(draws) else last.tallies
         now = Checkpoint(
-            chains.take(slice(None)),
-            tallies,
-            last.seconds + block.seconds,
-            last.model_rows + block.model_rows,
+            chains.take(slice(None)), tallies, last.seconds + block.seconds, last.model_rows + block.model_rows
         )
         self._unsaved = Unsaved(before.first_sweep, (*before.samples, samples), trace, now)
         held = sum(table.get_total_buffer_size() for table in (*self._unsaved.samples, *trace))

@@ -71,11 +71,7 @@ def load(path: str | Path, stage: str, table: str) -> pd.DataFrame:
             frames.append(frame.assign(**plain))
     if not frames:
         known = {name for job in usable for name in StageStore(job.folder, stage).tables()}
-        raise (
-            unknown("table", table, sorted(known))
-            if known
-            else InputError(f"{path} has no results for {stage}.")
-        )
+        raise (unknown("table", table, sorted(known)) if known else InputError(f"{path} has no results for {stage}."))
     return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
 
@@ -97,7 +93,5 @@ def to_arviz(path: str | Path, stage: str) -> Any:
     samples, trace = load(path, stage, "samples"), load(path, stage, "trace")
     if stage == "sentences":
         samples = trace[trace.sweep.isin(samples.sweep)].drop(columns=["change_rate", "accept_rate"])
-    draws = pd.get_dummies(
-        samples, prefix_sep="=", columns=samples.select_dtypes("category").columns, dtype="int8"
-    )
+    draws = pd.get_dummies(samples, prefix_sep="=", columns=samples.select_dtypes("category").columns, dtype="int8")
     return from_dict({"posterior": {name: by_chain(draws, name) for name in draws.columns[2:]}})

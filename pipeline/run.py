@@ -29,30 +29,11 @@ from samplers.errors import InputError, unknown
 from samplers.streams import Streams
 from samplers.sweeps import Chains, Sampler
 
-PACKAGES = (
-    "sentence-mcmc",
-    "numpy",
-    "numba",
-    "scipy",
-    "pandas",
-    "pyarrow",
-    "arviz-stats",
-    "torch",
-    "transformers",
-)
+PACKAGES = ("sentence-mcmc", "numpy", "numba", "scipy", "pandas", "pyarrow", "arviz-stats", "torch", "transformers")
 DEFAULT_MINUTES = 10.0  # the budget for reaching target_ess
 # Settings that leave the draws as they are. Files and revisions are compared by what they hold instead.
 MAY_CHANGE = {
-    *(
-        "sweeps",
-        "target_ess",
-        "target_r_hat",
-        "max_minutes",
-        "steps",
-        "exact_analysis",
-        "corpus",
-        "rectangles",
-    ),
+    *("sweeps", "target_ess", "target_r_hat", "max_minutes", "steps", "exact_analysis", "corpus", "rectangles"),
     *("coupling_pairs", "coupling_lag", "coupling_sweeps", "reference_draws", "file", "graph", "revision"),
 }
 
@@ -71,9 +52,7 @@ def _versions() -> dict[str, str]:
 
 def _refuse_changes(out: Path, before: dict[str, Any], now: dict[str, Any], prefix: str = "") -> None:
     changes = [
-        f"{prefix}{key} was {before.get(key)!r} and is now {now[key]!r}"
-        for key in now
-        if before.get(key) != now[key]
+        f"{prefix}{key} was {before.get(key)!r} and is now {now[key]!r}" for key in now if before.get(key) != now[key]
     ]
     if changes:
         raise InputError(f"Cannot resume {out}: {'; '.join(change[:200] for change in changes[:3])}.")
@@ -85,9 +64,7 @@ def _check_resume(store: StageStore, problem: Problem, settings: StageConfig) ->
     _refuse_changes(out, facts["settings"] | facts["inputs"], fixed | problem.inputs, f"{store.stage}.")
     if store.saved_sweep() > schedule_of(settings).end and settings.target_ess is None:
         done = store.saved_sweep() - schedule_of(settings).burn_in
-        raise InputError(
-            f"Cannot resume {out}: it has {done} sweeps already, more than {store.stage}.sweeps."
-        )
+        raise InputError(f"Cannot resume {out}: it has {done} sweeps already, more than {store.stage}.sweeps.")
 
 
 def run(config: Config, out: Path) -> None:
@@ -109,11 +86,7 @@ def run(config: Config, out: Path) -> None:
         if store.started:
             _check_resume(store, problem, settings)
         sweeps_left = min(schedule_of(settings).end - store.saved_sweep(), settings.sweeps)
-        disk += (
-            sweeps_left // settings.thin * settings.chains * problem.draw_bytes
-            if not settings.max_minutes
-            else 0
-        )
+        disk += sweeps_left // settings.thin * settings.chains * problem.draw_bytes if not settings.max_minutes else 0
     limits.check_disk(out, disk)
     with locked(out):
         check_unclaimed(out, "run.json", config.resume)  # another run may have finished here meanwhile
@@ -123,9 +96,7 @@ def run(config: Config, out: Path) -> None:
         terminal.announce(out)
         for name, problem in problems.items():
             store = StageStore(out, name)
-            if not (
-                store.path("summary").exists() and store.facts()["settings"] == asdict(getattr(config, name))
-            ):
+            if not (store.path("summary").exists() and store.facts()["settings"] == asdict(getattr(config, name))):
                 _run_stage(config, store, problem)
             terminal.show_stage(store)
         from pipeline.report.page import write_report

@@ -38,10 +38,6 @@ def score(
         scores["log_p_closing"] = [[*[0.0] * (len(t) - 2), t[-1]] for t in terms]
         scores["log_p"] = [t[:-1] + closing for t, closing in zip(terms, scores["log_p_closing"])]
     if not by_word:
-        return pd.DataFrame(
-            {"sentence": texts} | {name: list(map(sum, values)) for name, values in scores.items()}
-        )
-    table = pd.DataFrame(
-        {"sentence": texts, "position": [range(1, len(w) + 1) for w in words], "word": words} | scores
-    )
+        return pd.DataFrame({"sentence": texts} | {name: list(map(sum, values)) for name, values in scores.items()})
+    table = pd.DataFrame({"sentence": texts, "position": [range(1, len(w) + 1) for w in words], "word": words} | scores)
     return table.explode(list(table.columns[1:]), ignore_index=True).infer_objects()

@@ -47,9 +47,7 @@ def write_record(path: Path, record: Mapping[str, Any]) -> None:
 def read_record(path: Path) -> dict[str, Any]:
     record = json.loads(path.read_text("utf-8"))
     if record["format"] != FORMAT:
-        raise InputError(
-            f"{path} has format {record['format']}, and this release reads {FORMAT}. Upgrade it."
-        )
+        raise InputError(f"{path} has format {record['format']}, and this release reads {FORMAT}. Upgrade it.")
     return record
 
 
@@ -59,9 +57,7 @@ def check_unclaimed(out: Path, marker: str, resume: bool) -> None:
         raise InputError(f"out={out} is a file, not a folder.")
     taken = [name for name in RUN_FILES if (out / name).exists()]
     if marker in taken and not resume:
-        raise InputError(
-            f"{out} already holds a run. Add resume=true to go on with it, or choose another out."
-        )
+        raise InputError(f"{out} already holds a run. Add resume=true to go on with it, or choose another out.")
     if taken and marker not in taken:
         raise InputError(f"{out} already holds {taken[0]}, from other work. Choose another out.")
 

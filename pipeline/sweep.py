@@ -41,9 +41,7 @@ class SweepCallback(Callback):
         # Jobs are composed only later, so a sweep with a mistyped value claims a folder but stores no job.
         if not ((out / "sweep.json").exists() and not any(out.glob("[0-9]*"))):
             store.check_unclaimed(out, "sweep.json", config.resume)
-            if (out / "sweep.json").exists() and (
-                before := store.read_record(out / "sweep.json")["keys"]
-            ) != keys:
+            if (out / "sweep.json").exists() and (before := store.read_record(out / "sweep.json")["keys"]) != keys:
                 raise InputError(f"Cannot resume {out}: it swept {before}, not {keys}.")
         self._held.enter_context(store.locked(out))
         store.write_record(out / "sweep.json", {"keys": keys})

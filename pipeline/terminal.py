@@ -35,11 +35,7 @@ def announce(out: Path) -> None:
 
 def show_stage(store: StageStore) -> None:
     summary = store.read("summary").iloc[0]
-    say(
-        (f"\n{store.stage}: ", "bold"),
-        (summary.verdict, f"bold {COLORS[summary.verdict]}"),
-        f". {summary.reason}",
-    )
+    say((f"\n{store.stage}: ", "bold"), (summary.verdict, f"bold {COLORS[summary.verdict]}"), f". {summary.reason}")
     say(f"  Law: {summary.law}")
     say(f"  {summary.moves}: {summary.updates:,} updates in {summary.seconds:.2f} s.")
     if "total_variation" in summary:

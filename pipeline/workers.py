@@ -30,9 +30,7 @@ def start_ray(address: str | None) -> Any:
     try:
         import ray
     except ModuleNotFoundError:
-        raise InputError(
-            "This needs Ray: install the package with its extra, as in pip install '.[ray]'."
-        ) from None
+        raise InputError("This needs Ray: install the package with its extra, as in pip install '.[ray]'.") from None
     if ray.is_initialized():
         return ray
     if address is not None:
@@ -42,11 +40,7 @@ def start_ray(address: str | None) -> Any:
     # runs. Nothing here needs that server, and no option leaves it out.
     with mock.patch("ray._private.node.Node.start_api_server"):
         ray.init(
-            "local",
-            num_cpus=threads(),
-            include_dashboard=False,
-            _node_ip_address="127.0.0.1",
-            logging_level="error",
+            "local", num_cpus=threads(), include_dashboard=False, _node_ip_address="127.0.0.1", logging_level="error"
         )
     return ray
 
@@ -59,9 +53,7 @@ def _advance(
         if Path(folder).is_dir():
             os.chdir(folder)  # where relative paths lead to the input files
         problem = stages.build(stage, settings, seed)
-        if differing := [
-            name for name in inputs if name != "used_device" and problem.inputs[name] != inputs[name]
-        ]:
+        if differing := [name for name in inputs if name != "used_device" and problem.inputs[name] != inputs[name]]:
             raise InputError(f"A worker has another {differing[0]} than the process that started the run.")
         _built.clear()
         _built[key] = problem
@@ -71,11 +63,7 @@ def _advance(
 
 class RaySampler:
     def __init__(self, config: Config, stage: str, problem: Problem) -> None:
-        self.ray, self.scan, settings = (
-            start_ray(config.ray_address),
-            problem.sampler.scan,
-            getattr(config, stage),
-        )
+        self.ray, self.scan, settings = (start_ray(config.ray_address), problem.sampler.scan, getattr(config, stage))
         self.workers, resources = min(config.workers, settings.chains), self.ray.cluster_resources()
         gpus = int(stage == "sentences" and settings.device != "cpu" and resources.get("GPU", 0) > 0)
         smallest = min(cores for node in self.ray.nodes() if (cores := node["Resources"].get("CPU")))
@@ -97,9 +85,5 @@ class RaySampler:
             raise error.cause from None
         joined = Chains.join(parts)
         chains.state, chains.rng, chains.memory = joined.state, joined.rng, joined.memory
-        measures = {
-            name: np.concatenate([b.measures[name] for b in blocks], axis=1) for name in blocks[0].measures
-        }
-        return Block(
-            np.concatenate([b.states for b in blocks], axis=1), measures, sum(b.model_rows for b in blocks)
-        )
+        measures = {name: np.concatenate([b.measures[name] for b in blocks], axis=1) for name in blocks[0].measures}
+        return Block(np.concatenate([b.states for b in blocks], axis=1), measures, sum(b.model_rows for b in blocks))

@@ -43,11 +43,7 @@ class Schedule:
 
 
 def run(
-    sampler: Sampler,
-    chains: Chains,
-    until: int,
-    wanted: Callable[[Array], Array],
-    observers: Iterable[Observer],
+    sampler: Sampler, chains: Chains, until: int, wanted: Callable[[Array], Array], observers: Iterable[Observer]
 ) -> None:
     """Advance `chains` to sweep `until`, and show the observers the `wanted` sweeps.
 

@@ -48,9 +48,7 @@ class Meetings:
         return np.minimum(terms.mean(0), 1), error
 
 
-def meet(
-    target: HasConditionals, scan: Scan, starts: Array, rng: Streams, lag: int, horizon: int
-) -> Meetings:
+def meet(target: HasConditionals, scan: Scan, starts: Array, rng: Streams, lag: int, horizon: int) -> Meetings:
     """Couple pairs of Gibbs chains. `starts` has two rows per stream, both from the starting law."""
     pairs = len(rng)
     leader = Chains(starts[:pairs].copy(), rng)

@@ -33,10 +33,7 @@ def run(tmp_path, monkeypatch):
     def go(*overrides, out=None, report=False):
         out = out or tmp_path / f"run{len(list(tmp_path.glob('run*')))}"
         cli.register_schema()
-        with (
-            initialize_config_dir(str(cli.conf_folder()), version_base="1.3"),
-            monkeypatch.context() as patch,
-        ):
+        with initialize_config_dir(str(cli.conf_folder()), version_base="1.3"), monkeypatch.context() as patch:
             if not report:
                 patch.setattr("pipeline.report.page.write_report", lambda folder: folder)
             runner.run(cli.to_config(compose("config", list(map(str, overrides)))), out)

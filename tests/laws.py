@@ -29,9 +29,7 @@ def assert_law(draws, law):
     """`draws` is (chains, draws, sites), and `law` maps state tuples to weights. Rare states are pooled."""
     total, count = sum(law.values()), draws.shape[0] * draws.shape[1]
     common = [state for state in law if law[state] / total * len(draws) > 0.5]
-    bins = {state: len(common) for state in law if law[state] > 0} | {
-        state: i for i, state in enumerate(common)
-    }
+    bins = {state: len(common) for state in law if law[state] > 0} | {state: i for i, state in enumerate(common)}
     codes = np.array([bins.get(tuple(state), -1) for state in draws.reshape(count, -1).tolist()])
     if codes.min() < 0:
         raise WrongLaw("a draw lies outside the support")

@@ -30,9 +30,7 @@ def test_matches_the_posterior_package(data):
     for name, row in published.iterrows():
         found = estimate(name, np.array([chain[name] for chain in chains]))
         ours = [found.r_hat, found.ess_bulk, found.ess_tail, found.mcse]
-        assert ours == pytest.approx([row.rhat_rank, row.ess_bulk, row.ess_tail, row.mcse_mean], abs=1e-6), (
-            name
-        )
+        assert ours == pytest.approx([row.rhat_rank, row.ess_bulk, row.ess_tail, row.mcse_mean], abs=1e-6), name
 
 
 def test_ess_of_a_known_process_and_the_shortcut_for_indicators():
@@ -41,7 +39,7 @@ def test_ess_of_a_known_process_and_the_shortcut_for_indicators():
     hits = (values[:, :2000] > 0.5).astype(float)
     found = estimate("x", hits)
     slow = [array_stats.rhat(hits), array_stats.ess(hits), array_stats.mcse(hits)]
-    assert [found.r_hat, found.ess_bulk, found.mcse] == pytest.approx(slow, rel=1e-9)
+    assert [found.r_hat, found.ess_bulk, found.mcse] == pytest.approx(list(map(float, slow)), rel=1e-9)
 
 
 def test_nested_r_hat_sees_superchains_that_remember_their_start():
@@ -84,19 +82,14 @@ def check_hard_target(run, stage, overrides, exact):
 
 def test_islands_and_a_deterministic_network(run, write):
     check_hard_target(run, "joint", ["joint.file=islands"], {"x=a": 0.125, "y=d": 0.375})
-    check_hard_target(
-        run, "joint", [f"joint.file={write('or.bif', OR_NETWORK)}"], {"either=yes": 0.28, "lone=only": 1}
-    )
+    check_hard_target(run, "joint", [f"joint.file={write('or.bif', OR_NETWORK)}"], {"either=yes": 0.28, "lone=only": 1})
 
 
 def test_asia(run, data):
     file, names = f"joint.file={data}/networks/asia.bif", ["either=yes", "lung=yes", "tub=yes"]
     check_hard_target(run, "joint", [file], dict(zip(names, [0.064828, 0.055, 0.0104])))
     check_hard_target(
-        run,
-        "joint",
-        [file, "joint.evidence={xray:yes,dysp:yes}"],
-        dict(zip(names, [0.728725, 0.621253, 0.113933])),
+        run, "joint", [file, "joint.evidence={xray:yes,dysp:yes}"], dict(zip(names, [0.728725, 0.621253, 0.113933]))
     )
 
 
@@ -116,9 +109,7 @@ def test_networks_agree_with_an_exact_solver(run, data, name):
     # pyAgrum cannot read child's labels, so both files go to it with plain ones.
     text, plain = (data / f"networks/{name}.bif").read_text(), {}
     for label in sorted(
-        {x for labels in read_bif(str(data / f"networks/{name}.bif")).labels for x in labels},
-        key=len,
-        reverse=True,
+        {x for labels in read_bif(str(data / f"networks/{name}.bif")).labels for x in labels}, key=len, reverse=True
     ):
         plain[label] = label if label.isidentifier() else f"label{len(plain)}"
         text = text.replace(f" {label},", f" {plain[label]},").replace(f" {label} }}", f" {plain[label]} }}")

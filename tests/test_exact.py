@@ -43,10 +43,7 @@ def test_every_figure(sampler, scan):
 def test_gap_of_a_larger_space_by_iteration():
     target = FactorGraph([2] * 9, [((v, v + 1), np.exp(np.eye(2))) for v in range(8)])
     support = target.support()
-    law, chain = (
-        np.exp(target.log_density(support)),
-        ExactChain(s.Gibbs(target), s.Scan(target.free), support),
-    )
+    law, chain = (np.exp(target.log_density(support)), ExactChain(s.Gibbs(target), s.Scan(target.free), support))
     assert chain.spectral_gap(law / law.sum()) == pytest.approx(
         1 - np.sort(np.abs(np.linalg.eigvals(chain.matrix)))[-2]
     )
@@ -54,9 +51,7 @@ def test_gap_of_a_larger_space_by_iteration():
 
 def test_a_periodic_chain_is_found():
     flip = s.FromConditionals(s.Conditionals(lambda x, site: s.Categorical(np.eye(2)[1 - x[:, 0]])))
-    chain = ExactChain(
-        s.Metropolis(s.Density(lambda x: np.zeros(len(x))), flip), s.Scan([0]), np.array([[0], [1]])
-    )
+    chain = ExactChain(s.Metropolis(s.Density(lambda x: np.zeros(len(x))), flip), s.Scan([0]), np.array([[0], [1]]))
     assert chain.classes.max() == 0 and not chain.aperiodic
     assert chain.mixing_time(np.full(2, 0.5)) == np.inf
 
@@ -83,7 +78,5 @@ def test_coupling_bound_covers_the_exact_curve(scan):
 
 def test_pairs_that_never_meet_void_the_bound():
     target = FactorGraph([2, 2], [((0, 1), np.eye(2))])
-    met = meet(
-        target, s.Scan([0, 1]), target.dispersed(s.Streams.seeded(0, 80)), s.Streams.seeded(1, 40), 5, 20
-    )
+    met = meet(target, s.Scan([0, 1]), target.dispersed(s.Streams.seeded(0, 80)), s.Streams.seeded(1, 40), 5, 20)
     assert 0 < met.unmet < 40 and (met.bound(np.arange(20))[0] == 1).all()

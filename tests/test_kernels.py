@@ -20,32 +20,16 @@ from samplers.targets.kempe import with_kempe_chains
 RNG = np.random.default_rng(0)
 SIZES = [2, 3, 2]
 FACTORS = [((0, 1), RNG.gamma(1, size=(2, 3)) + 0.1), ((2, 1), RNG.gamma(1, size=(2, 3)) + 0.1)]
-XOR = [
-    ((0, 1, 2), np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]]])),
-    ((0,), np.array([1, 3])),
-    ((2,), np.array([5, 2])),
-]
+XOR = [((0, 1, 2), np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]]])), ((0,), np.array([1, 3])), ((2,), np.array([5, 2]))]
 KITE = [(0, 1), (1, 2), (2, 0), (2, 3)]
-PRISM = [
-    (0, 1),
-    (1, 2),
-    (2, 0),
-    (3, 4),
-    (4, 5),
-    (5, 3),
-    (0, 3),
-    (1, 4),
-    (2, 5),
-]  # Kempe chains do not connect it
+PRISM = [(0, 1), (1, 2), (2, 0), (3, 4), (4, 5), (5, 3), (0, 3), (1, 4), (2, 5)]  # Kempe chains do not connect it
 
 
 def draws_of(target, sampler, scan, site_probs=None, chains=128, sweeps=300):
     start = target.dispersed(s.Streams.seeded(1, chains))
     choice = auto.choose(sampler, target, s.Scan(target.free, scan, site_probs), lambda: start[:2], 0)
     start[:] = start[0]  # so that a sampler which cannot move is not saved by its starts
-    return s.draw(
-        choice.sampler, s.Chains(start, s.Streams.seeded(0, chains)), s.Schedule(sweeps, 100)
-    ), choice
+    return s.draw(choice.sampler, s.Chains(start, s.Streams.seeded(0, chains)), s.Schedule(sweeps, 100)), choice
 
 
 @pytest.mark.parametrize("scan", SCANS)
@@ -53,8 +37,7 @@ def draws_of(target, sampler, scan, site_probs=None, chains=128, sweeps=300):
 def test_targets_match_their_laws(sampler, scan):
     for evidence in ({}, {1: 2}):
         assert_law(
-            draws_of(FactorGraph(SIZES, FACTORS, evidence), sampler, scan)[0],
-            factor_law(SIZES, FACTORS, evidence),
+            draws_of(FactorGraph(SIZES, FACTORS, evidence), sampler, scan)[0], factor_law(SIZES, FACTORS, evidence)
         )
     assert_law(draws_of(Coloring(Graph(4, KITE), 4), sampler, scan)[0], coloring_law(4, KITE, 4))
 
@@ -94,9 +77,7 @@ def test_kempe_swaps_larger_than_the_small_limit_keep_the_law():
 
 
 def test_site_probabilities_set_the_visits_and_keep_the_law():
-    assert_law(
-        draws_of(FactorGraph(SIZES, FACTORS), "gibbs", "random", [6, 3, 1])[0], factor_law(SIZES, FACTORS)
-    )
+    assert_law(draws_of(FactorGraph(SIZES, FACTORS), "gibbs", "random", [6, 3, 1])[0], factor_law(SIZES, FACTORS))
     order = s.Scan([0, 2, 5], "random", [6, 3, 1]).order(s.Streams.seeded(0, 4000))
     assert_means(order[..., None] == [0, 2, 5], [0.6, 0.3, 0.1])
 
@@ -108,9 +89,7 @@ def test_permutations_are_uniform():
 
 def test_asymmetric_proposal_needs_its_hastings_term():
     target, law = FactorGraph(SIZES, FACTORS), factor_law(SIZES, FACTORS)
-    skewed = s.FromConditionals(
-        s.Conditionals(lambda x, site: s.Categorical(np.arange(1.0, SIZES[site] + 1) ** 2))
-    )
+    skewed = s.FromConditionals(s.Conditionals(lambda x, site: s.Categorical(np.arange(1.0, SIZES[site] + 1) ** 2)))
     start = np.zeros((128, 3), int)
     assert_law(s.sample(s.Metropolis(target, skewed), start, 200, burn_in=50, scan="random"), law)
     planted = s.Metropolis(target, lambda rng, x, sites: (skewed(rng, x, sites)[0], np.zeros(len(x))))
@@ -120,13 +99,9 @@ def test_asymmetric_proposal_needs_its_hastings_term():
 
 def test_a_wrong_conditional_fails():
     target = FactorGraph(SIZES, FACTORS)
-    planted = s.Conditionals(
-        lambda x, site: s.Categorical(target.conditional(x, np.full(len(x), site)).probs ** 1.2)
-    )
+    planted = s.Conditionals(lambda x, site: s.Categorical(target.conditional(x, np.full(len(x), site)).probs ** 1.2))
     with pytest.raises(WrongLaw):
-        assert_law(
-            s.sample(s.Gibbs(planted), np.zeros((128, 3), int), 300, burn_in=100), factor_law(SIZES, FACTORS)
-        )
+        assert_law(s.sample(s.Gibbs(planted), np.zeros((128, 3), int), 300, burn_in=100), factor_law(SIZES, FACTORS))
 
 
 def test_tempering_crosses_between_modes_of_any_density(monkeypatch):
@@ -135,9 +110,7 @@ def test_tempering_crosses_between_modes_of_any_density(monkeypatch):
     tempering = s.Tempering(ladder, 5, s.Metropolis(ladder, s.RandomWalk(3.0)), s.Scan([0]))
 
     def check():
-        draws = s.draw(
-            tempering, s.Chains(np.full((64, 1), 5.0), s.Streams.seeded(0, 64)), s.Schedule(600, 300)
-        )
+        draws = s.draw(tempering, s.Chains(np.full((64, 1), 5.0), s.Streams.seeded(0, 64)), s.Schedule(600, 300))
         assert_means(np.concatenate([draws > 0, draws**2], axis=-1), [0.25, 25.25])
 
     check()
@@ -152,9 +125,7 @@ def factor_graphs(draw):
     sizes = rng.integers(1, 4, draw(st.integers(2, 5))).tolist()
     scopes = [tuple(rng.permutation(len(sizes))[: rng.integers(1, 4)].tolist()) for _ in sizes]
     shapes = [[sizes[v] for v in scope] for scope in scopes]
-    return sizes, [
-        (scope, rng.random(shape) * (rng.random(shape) > 0.3)) for scope, shape in zip(scopes, shapes)
-    ]
+    return sizes, [(scope, rng.random(shape) * (rng.random(shape) > 0.3)) for scope, shape in zip(scopes, shapes)]
 
 
 @given(factor_graphs(), st.sampled_from(["gibbs", "mh", "auto"]), st.sampled_from(SCANS))
@@ -171,16 +142,11 @@ def test_random_factor_graphs(graph, sampler, scan):
     assert sorted(map(tuple, support.tolist())) == sorted(law)
     choice = auto.choose(sampler, target, s.Scan(target.free, scan), lambda: start, 0)
     chain = ExactChain(choice.sampler.kernel, choice.sampler.scan, support)
-    assert (
-        chain.stationarity_error(np.array([law[tuple(x)] for x in support.tolist()]) / sum(law.values()))
-        < 1e-12
-    )
+    assert chain.stationarity_error(np.array([law[tuple(x)] for x in support.tolist()]) / sum(law.values())) < 1e-12
     assert choice.irreducible == (chain.classes.max() == 0)
     compiled = s.draw(choice.sampler, s.Chains(start.copy(), s.Streams.seeded(3, 5)), s.Schedule(6))
     choice.sampler.plan = None
-    assert (
-        compiled == s.draw(choice.sampler, s.Chains(start.copy(), s.Streams.seeded(3, 5)), s.Schedule(6))
-    ).all()
+    assert (compiled == s.draw(choice.sampler, s.Chains(start.copy(), s.Streams.seeded(3, 5)), s.Schedule(6))).all()
 
 
 @given(st.integers(0, 10**6), st.integers(1, 30), st.floats(0, 0.6))

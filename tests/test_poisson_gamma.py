@@ -28,8 +28,7 @@ def changepoint_means():
         return integrate.quad(density, 0, 80, epsabs=0)[0]
 
     early, late = (
-        np.array([[moment(rows(k), p) for k in range(5)] for p in (0, 1)])
-        for rows in (slice, lambda k: slice(k, None))
+        np.array([[moment(rows(k), p) for k in range(5)] for p in (0, 1)]) for rows in (slice, lambda k: slice(k, None))
     )
     return np.array([early[1] @ late[0], early[0] @ late[1], (early[0] * late[0]) @ np.arange(5)]) / (
         early[0] @ late[0]
@@ -47,11 +46,7 @@ def hierarchical_means():
 
 @pytest.fixture(
     scope="module",
-    params=[
-        (Conjugate, conjugate_means),
-        (Changepoint, changepoint_means),
-        (Hierarchical, hierarchical_means),
-    ],
+    params=[(Conjugate, conjugate_means), (Changepoint, changepoint_means), (Hierarchical, hierarchical_means)],
 )
 def model(request):
     return request.param[0](COUNTS, EXPOSURES, 2, 0.5), request.param[1]()
@@ -87,18 +82,12 @@ def test_a_log_walk_without_its_hastings_term_fails():
 @pytest.mark.parametrize(
     ("name", "file", "published"),
     [
-        (
-            "hierarchical",
-            "pumps.csv",
-            {"alpha": 0.69717, "beta": 0.92681, "theta_1": 0.059818, "theta_10": 1.98983},
-        ),
+        ("hierarchical", "pumps.csv", {"alpha": 0.69717, "beta": 0.92681, "theta_1": 0.059818, "theta_10": 1.98983}),
         ("changepoint", "coal.csv", {"early": 3.066227, "late": 0.936064, "s": 40.00276}),
     ],
 )
 def test_classic_data(run, data, name, file, published):
-    out = run(
-        "stage=poisson_gamma", f"poisson_gamma.model={name}", f"poisson_gamma.file={data}/counts/{file}"
-    )
+    out = run("stage=poisson_gamma", f"poisson_gamma.model={name}", f"poisson_gamma.file={data}/counts/{file}")
     table = pipeline.load(out, "poisson_gamma", "diagnostics").set_index("statistic").loc[list(published)]
     assert np.allclose(table.exact, list(published.values()), rtol=2e-5)
     assert (abs(table["mean"] - table.exact) < 4 * table.mcse).all()

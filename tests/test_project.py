@@ -23,9 +23,9 @@ def test_import_rules():
         banned += () if path.parent.name == "lm" else ("torch", "transformers", "samplers.lm", "pathlib")
         assert not [name for name in imports(path) if name.startswith(banned)], path
     for path in [*(ROOT / "pipeline/report").glob("*.py"), *(ROOT / "pipeline").glob("diagnose*.py")]:
-        assert not [
-            name for name in imports(path) if name.startswith(("torch", "samplers.lm", "samplers.targets"))
-        ], path
+        assert not [name for name in imports(path) if name.startswith(("torch", "samplers.lm", "samplers.targets"))], (
+            path
+        )
 
 
 def python_blocks(page):
@@ -57,10 +57,10 @@ def test_the_examples_of_extending(cli, write, tmp_path):
 
 
 def test_every_config_key_is_documented():
-    from pipeline.cli import _known_keys
+    from pipeline.cli import known_keys
 
     page = (ROOT / "docs/config.md").read_text()
-    assert not [key for key in _known_keys() if f"`{key.split('.')[-1]}`" not in page]
+    assert not [key for key in known_keys() if f"`{key.split('.')[-1]}`" not in page]
 
 
 @pytest.mark.parametrize("name", ["classical", "sentences", "sweep"])
@@ -74,6 +74,4 @@ def test_notebooks(name, tmp_path, monkeypatch):
     parameters = next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
     parameters.source += f"\nSWEEPS, MODEL, CAUSAL_MODEL = 12, {TINY!r}, {CAUSAL!r}"
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    assert any(
-        "image/png" in output.get("data", ()) for cell in notebook.cells for output in cell.get("outputs", ())
-    )
+    assert any("image/png" in output.get("data", ()) for cell in notebook.cells for output in cell.get("outputs", ()))

@@ -41,10 +41,7 @@ def saved_forms(draw):
 
     def form(rows):
         rows = [
-            [
-                f"{c:.4f}".replace(".", "," if separator == ";" else ".") if isinstance(c, float) else c
-                for c in r
-            ]
+            [f"{c:.4f}".replace(".", "," if separator == ";" else ".") if isinstance(c, float) else c for c in r]
             for r in rows
         ]
         rows = [[f" {cell} " for cell in rows[0]] if pad else rows[0], *rows[1:]]
@@ -96,9 +93,7 @@ def test_plain_text_and_conllu(save):
     assert read_sentences(save("a.conllu", "# id = 1\r\n# text = It  rains.\r\n1\tIt\r\n")) == ["It rains."]
 
 
-@given(
-    seeds, st.sampled_from(["edge", "edges", "col"]), st.booleans(), st.sampled_from([" ", "\t", ",", ";"])
-)
+@given(seeds, st.sampled_from(["edge", "edges", "col"]), st.booleans(), st.sampled_from([" ", "\t", ",", ";"]))
 def test_graphs(save, rng, header, doubled, separator):
     edges = sorted({tuple(sorted(rng.permutation(9)[:2].tolist())) for _ in range(12)})
     listed = edges + [pair[::-1] for pair in edges] * doubled
@@ -110,9 +105,7 @@ def test_graphs(save, rng, header, doubled, separator):
     with pytest.raises(InputError):
         read_graph(save("cut.col", text[: rng.integers(len(text) - 14)]))
     people = [*LABELS, "Zoë"]
-    text = f"# friends\nSource{separator}Target\n" + "".join(
-        f"{people[u]}{separator}{people[v]}\n" for u, v in listed
-    )
+    text = f"# friends\nSource{separator}Target\n" + "".join(f"{people[u]}{separator}{people[v]}\n" for u, v in listed)
     names, graph = read_graph(save("graph.txt", text))
     assert {frozenset(names[v] for v in edge) for edge in graph.edges} == {
         frozenset(people[v] for v in e) for e in edges
@@ -129,9 +122,7 @@ def test_networks(save, rng, as_rows):
         return ", ".join(map(str, np.ravel(values)))
 
     rows = "".join(
-        f"({a}, {b}) {numbers(tables[2][i, j])};\n"
-        for i, a in enumerate(labels[0])
-        for j, b in enumerate(labels[1])
+        f"({a}, {b}) {numbers(tables[2][i, j])};\n" for i, a in enumerate(labels[0]) for j, b in enumerate(labels[1])
     )
     bif = 'network "a net" { property x = {1} ; } // a comment\n/* and\n another */\n'
     bif += "".join(
@@ -149,19 +140,14 @@ def test_networks(save, rng, as_rows):
     for factors in (network.factors, read_uai(save("net.uai", uai)).factors):
         assert [f.scope for f in factors] == [(0,), (1,), (0, 1, 2)]
         assert all(np.allclose(f.table, table, atol=1e-6) for f, table in zip(factors, tables))
-    for reader, text in (
-        (read_bif, bif[: rng.integers(len(bif))]),
-        (read_uai, uai[: rng.integers(uai.rindex(" "))]),
-    ):
+    for reader, text in ((read_bif, bif[: rng.integers(len(bif))]), (read_uai, uai[: rng.integers(uai.rindex(" "))])):
         with pytest.raises(InputError):
             reader(save("cut", text))
 
 
 @given(
     st.lists(
-        st.sampled_from(
-            [*'{}()[];|,"\n\t 012-.', "e ", "p edge ", "variable a ", "table ", "MARKOV ", "count"]
-        ),
+        st.sampled_from([*'{}()[];|,"\n\t 012-.', "e ", "p edge ", "variable a ", "table ", "MARKOV ", "count"]),
         max_size=30,
     )
 )
@@ -206,11 +192,7 @@ def test_templates(items, mark):
         (read_graph, "p edge 1000000000 1\ne 1 2\n", "limits"),
         (read_graph, "p edge 2 1\ne 1 3\n", "from 1 to 2"),
         (read_uai, "MARKOV 2 99999999 99999999 1 2 0 1", "limit"),
-        (
-            read_bif,
-            "variable a { type discrete [2] {x, y}; } probability (a) { table 0.5 0.4; }",
-            "sums to 0.9",
-        ),
+        (read_bif, "variable a { type discrete [2] {x, y}; } probability (a) { table 0.5 0.4; }", "sums to 0.9"),
         (read_lexicon, "my word list\ncat\n", "not one word"),
     ],
 )
@@ -221,35 +203,19 @@ def test_refusals(save, reader, text, message):
 
 def test_evidence_finds_its_label():
     assert [match(typed, ["yes", "no"], "label") for typed in ("yes", "NO", True, False)] == [0, 1, 0, 1]
-    assert [match(typed, ["TRUE", "1", "007", "2.50"], "label") for typed in (True, 1, 7, 2.5)] == [
-        0,
-        1,
-        2,
-        3,
-    ]
+    assert [match(typed, ["TRUE", "1", "007", "2.50"], "label") for typed in (True, 1, 7, 2.5)] == [0, 1, 2, 3]
     for typed, labels in ((True, ["yes", "True"]), (7, ["7", "007"])):
         with pytest.raises(InputError, match="quotes"):
             match(typed, labels, "label")
 
 
 def test_benchmark_graphs(data):
-    known = {
-        "myciel3": (11, 20),
-        "queen5_5": (25, 160),
-        "jean": (80, 254),
-        "homer": (561, 1628),
-        "r125.1": (125, 209),
-    }
+    known = {"myciel3": (11, 20), "queen5_5": (25, 160), "jean": (80, 254), "homer": (561, 1628), "r125.1": (125, 209)}
     for name, size in known.items():
         _, graph = read_graph(str(data / f"graphs/{name}.col"), drop_self_loops=True)
         assert (graph.vertices, len(graph.edges)) == size
 
 
 def test_generated_graphs():
-    for name, size in {
-        "queen:5": (25, 160),
-        "mycielski:4": (11, 20),
-        "grid:2x3": (6, 7),
-        "petersen": (10, 15),
-    }.items():
+    for name, size in {"queen:5": (25, 160), "mycielski:4": (11, 20), "grid:2x3": (6, 7), "petersen": (10, 15)}.items():
         assert (generate(name)[1].vertices, len(generate(name)[1].edges)) == size

@@ -14,13 +14,7 @@ import pipeline
 from pipeline.store import StageStore
 from samplers import InputError
 
-LONG = [
-    "stage=coloring",
-    "coloring.graph=grid:12x12",
-    "coloring.scan=random",
-    "coloring.thin=997",
-    "coloring.chains=4",
-]
+LONG = ["stage=coloring", "coloring.graph=grid:12x12", "coloring.scan=random", "coloring.thin=997", "coloring.chains=4"]
 
 
 def snapshot(folder):
@@ -43,9 +37,7 @@ def test_tables(run, stage):
     ]
     out = run(*sizes, report=True)
     samples, trace, steps = (pipeline.load(out, stage, table) for table in ("samples", "trace", "steps"))
-    assert (
-        samples.sweep.unique().tolist() == [9, 13, 17, 21, 25] and len(samples) == 15 and len(trace) == 3 * 26
-    )
+    assert samples.sweep.unique().tolist() == [9, 13, 17, 21, 25] and len(samples) == 15 and len(trace) == 3 * 26
     assert {"change_rate", "accept_rate"} < set(trace)
     assert {"statistic", "mean", "mcse", "r_hat", "ess_bulk", "ess_tail", "exact", "note"} < set(
         pipeline.load(out, stage, "diagnostics")
@@ -59,13 +51,8 @@ def test_tables(run, stage):
 
 @pytest.mark.parametrize("sampler", ["gibbs", "mh"])
 def test_steps_are_the_runs_own_first_updates(run, sampler):
-    out = run(
-        "stage=joint", f"joint.sampler={sampler}", "joint.steps=40", "joint.burn_in=0", "joint.sweeps=20"
-    )
-    steps, first = (
-        pipeline.load(out, "joint", "steps"),
-        pipeline.load(out, "joint", "samples").query("chain == 0"),
-    )
+    out = run("stage=joint", f"joint.sampler={sampler}", "joint.steps=40", "joint.burn_in=0", "joint.sweeps=20")
+    steps, first = (pipeline.load(out, "joint", "steps"), pipeline.load(out, "joint", "samples").query("chain == 0"))
     assert steps.outcome.tolist() == first[["sky", "travel"]].to_numpy().ravel().tolist()
     assert (steps.accepted == (steps.uniform < steps.accept_probability)).all()
 
@@ -96,10 +83,7 @@ def test_any_length_runs(run, sweeps):
             f"{stage}.chains=2",
             report=stage != "coloring",
         )
-        assert (
-            len(pipeline.load(out, stage, "samples")) == 2 * sweeps
-            and summary(out, stage).verdict == "not_mixed"
-        )
+        assert len(pipeline.load(out, stage, "samples")) == 2 * sweeps and summary(out, stage).verdict == "not_mixed"
 
 
 def test_awkward_names_stay_text(run, write):
@@ -110,9 +94,7 @@ def test_awkward_names_stay_text(run, write):
         "<script>",
         "007",
     }
-    assert (
-        "<script" not in page and "&lt;script&gt;" in page and page.index("joint</a>: ") < page.index("<img")
-    )
+    assert "<script" not in page and "&lt;script&gt;" in page and page.index("joint</a>: ") < page.index("<img")
 
 
 def test_wide_states_and_long_traces(run):
@@ -173,9 +155,7 @@ def test_a_full_disk_at_any_write_loses_nothing(run, tmp_path, monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(OSError):
             patch.setattr("os.fsync", sync)
             run(*overrides, out=tmp_path / f"full{room}")
-        assert_same_draws(
-            whole, run(*overrides, "resume=true", out=tmp_path / f"full{room}"), "poisson_gamma"
-        )
+        assert_same_draws(whole, run(*overrides, "resume=true", out=tmp_path / f"full{room}"), "poisson_gamma")
 
 
 def test_a_run_is_never_overwritten_or_resumed_as_another(cli, write, tmp_path):
@@ -260,6 +240,4 @@ def test_runs_of_the_same_second_get_different_folders(monkeypatch):
     from pipeline.cli import register_schema
 
     monkeypatch.setattr("time.strftime", lambda pattern: "now")
-    assert (
-        len({register_schema() or ConfigStore.instance().load("schema.yaml").node.out for _ in range(3)}) == 3
-    )
+    assert len({register_schema() or ConfigStore.instance().load("schema.yaml").node.out for _ in range(3)}) == 3

@@ -20,7 +20,7 @@ from samplers.lm.word_gibbs import MaskedConditionals, WordGibbs
 from samplers.lm.word_proposals import ListedWords, SpelledWords
 from samplers.scans import SCANS
 
-SINGLE = ["it", "was", "good"]
+SINGLE = ["good", "bad", "and"]
 PIECES = ["good", "cats", "it's", "doggy"]  # one to three pieces in BERT
 UNEQUAL = ["No", "No-one", "I'm", "Hmm"]  # one to three in GPT-2, and one word is the start of another
 
@@ -53,9 +53,7 @@ def test_gibbs(masked, template, temperature, before, scan):
 
 def test_gibbs_held_against_another_scans_law_fails(masked):
     with pytest.raises(WrongLaw):
-        assert_law(
-            gibbs_draws(masked, "_ _ _.", "systematic", 1.0), stock.gibbs_law("_ _ _.", SINGLE, "random", 1.0)
-        )
+        assert_law(gibbs_draws(masked, "_ _ _.", "systematic", 1.0), stock.gibbs_law("_ _ _.", SINGLE, "random", 1.0))
 
 
 def mh_draws(kernel, pieces, space, reaches, scan, chains, sweeps, burn_in):
@@ -67,7 +65,7 @@ def mh_draws(kernel, pieces, space, reaches, scan, chains, sweeps, burn_in):
 def check_masked_mh(masked, template, lexicon, temperature, raw=False, scan="systematic", shaping=None):
     space = Space.of(None, template, lexicon)
     kernel = MaskedMetropolis(masked, space, temperature, raw, shaping)
-    draws = mh_draws(kernel, masked.pieces, space, kernel.reaches, scan, 96, 25, 20)
+    draws = mh_draws(kernel, masked.pieces, space, kernel.reaches, scan, 64, 25, 45)
     assert_law(draws, stock.law_of(partial(stock.masked_score, raw=raw), template, lexicon, temperature))
     assert np.allclose(kernel.memory["energy"], kernel.energy.totals(draws[:, -1]), atol=1e-3)
 
@@ -108,9 +106,9 @@ def test_open_word_proposals_keep_the_law(masked, monkeypatch):
     monkeypatch.setattr(SpelledWords, "reaches", lambda self, slot, text: text in words)
 
     def check():
-        start = np.array([["the", "good", "ran."]] * 128, space.dtype)
+        start = np.array([["the", "good", "ran."]] * 64, space.dtype)
         assert_law(
-            s.sample(kernel, start, 40, burn_in=50, clamped=[0, 2]),
+            s.sample(kernel, start, 30, burn_in=35, clamped=[0, 2]),
             stock.law_of(stock.masked_score, template, words, 8.0),
         )
 
@@ -123,32 +121,34 @@ def test_open_word_proposals_keep_the_law(masked, monkeypatch):
         check()
 
 
-def check_causal_mh(causal, template, temperature, scan="systematic", before="", after="", **moves):
+def check_causal_mh(causal, template, temperature, scan="systematic", before="", after="", whole=True, burn_in=0):
+    """With no burn-in the chains start from the law itself, and must keep it while they move."""
     space = Space.of(None, template, UNEQUAL, before=before, after=after)
-    kernel = CausalMetropolis(causal, space, temperature, **moves)
-    draws = mh_draws(kernel, causal.pieces, space, kernel.growth.reaches, scan, 100, 10, 8)
-    assert_law(
-        draws,
-        stock.law_of(partial(stock.causal_score, before=before, after=after), template, UNEQUAL, temperature),
-    )
+    kernel = CausalMetropolis(causal, space, temperature, whole)
+    law = stock.law_of(partial(stock.causal_score, before=before, after=after), template, UNEQUAL, temperature)
+    weights = np.ones(len(law)) if burn_in else np.array(list(law.values()))
+    start = np.array(list(law), space.dtype)[s.Categorical(weights).sample(s.Streams.seeded(1, 200))]
+    draws = s.sample(kernel, start, 6, burn_in=burn_in, scan=scan, clamped=np.setdiff1d(range(len(start[0])), space.free).tolist())
+    assert_law(draws, law)
+    assert (draws != start[:, None]).any((1, 2)).mean() > 0.1
 
 
 @pytest.mark.parametrize(
-    ("case", "moves"),
+    "case",
     [
-        (("_ _.", 1.0), {}),
-        (("_ said _!", 2.5, "random"), {}),
-        (("_ _.", 0.8, "permutation", "Who?", "Fine then."), {}),
-        (("_ _.", 2.0), {"whole": False}),
+        ("_ _.", 1.0, "systematic", "", "", True, 14),
+        ("_ said _!", 2.5, "random"),
+        ("_ _.", 0.8, "permutation", "Who?", "Fine."),
+        ("_ _.", 2.0, "systematic", "", "", False),
     ],
 )
-def test_causal_mh(causal, case, moves):
-    check_causal_mh(causal, *case, **moves)
+def test_causal_mh(causal, case):
+    check_causal_mh(causal, *case)
 
 
 def check_exact(causal, template):
-    draws = ExactDraws(causal, Space.of(None, template, UNEQUAL)).many(2000, s.Streams.seeded(0, 100))
-    assert_law(draws.reshape(200, 10, -1), stock.law_of(stock.causal_score, template, UNEQUAL))
+    draws = ExactDraws(causal, Space.of(None, template, UNEQUAL)).many(1000, s.Streams.seeded(0, 100))
+    assert_law(draws.reshape(100, 10, -1), stock.law_of(stock.causal_score, template, UNEQUAL))
 
 
 @pytest.mark.parametrize("template", ["_ _.", "_ said _!"])

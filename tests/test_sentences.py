@@ -56,12 +56,7 @@ def save_random_model(folder, tokenizer_of, kind=None, loader=transformers.AutoM
     ("name", "kind", "sizes", "path"),
     [
         (BERT, None, SMALL, "fused"),
-        (
-            BERT,
-            None,
-            SMALL | {"hidden_act": "relu"},
-            "trimmed",
-        ),  # the check at load turns the fused path down
+        (BERT, None, SMALL | {"hidden_act": "relu"}, "trimmed"),  # the check at load turns the fused path down
         (
             "distilbert/distilbert-base-uncased",
             None,
@@ -87,8 +82,7 @@ def test_architectures_from_a_local_folder(tmp_path, name, kind, sizes, path):
     texts = [" ".join(words) for words in target.to_words(state)]
     assert model.path == path
     assert all(
-        re.fullmatch(r"(\S+ ){3}\S+\.", text) and not (model.pieces.cased and text[0].islower())
-        for text in texts
+        re.fullmatch(r"(\S+ ){3}\S+\.", text) and not (model.pieces.cased and text[0].islower()) for text in texts
     )
     probs = target.conditional(state, np.arange(4)).probs
     for site, text in enumerate(texts):
@@ -102,9 +96,7 @@ def test_architectures_from_a_local_folder(tmp_path, name, kind, sizes, path):
 
 def test_published_pll_terms_and_the_default_model(run):
     energy = Energy(masked_model_of(BERT, None, "auto", "float32", False), Space.of())
-    assert energy.term_values(energy.terms(["Hello", "world!"])) == pytest.approx(
-        [-6.1267, -5.5018, -0.7825], abs=1e-3
-    )
+    assert energy.term_values(energy.terms(["Hello", "world!"])) == pytest.approx([-6.1267, -5.5018, -0.7825], abs=1e-3)
     out = run(*small(f"sentences.model={BERT}", "sentences.precision=float32"))
     assert all(len(text.split()) == 7 and text[:-1].replace(" ", "").isalpha() for text in sentences_of(out))
     found = summary(out, "sentences")
@@ -166,9 +158,7 @@ def test_each_sampler_keeps_the_word_count_and_resumes_exactly(run, more):
     whole, part = run(*small(*more, sweeps=3, chains=2)), run(*small(*more, sweeps=1, chains=2))
     assert_same_draws(whole, run(*small(*more, "resume=true", sweeps=3, chains=2), out=part), "sentences")
     assert (
-        sentences_of(whole)
-        .str.fullmatch(f"Thank you {OPEN_WORD}[,;:]? {OPEN_WORD}[.?!]".replace(r"\w", r"\S"))
-        .all()
+        sentences_of(whole).str.fullmatch(f"Thank you {OPEN_WORD}[,;:]? {OPEN_WORD}[.?!]".replace(r"\w", r"\S")).all()
     )
 
 
@@ -176,30 +166,25 @@ def test_typed_text_stays_text(run, write):
     template = "“It's” [MASK] ${x} café 1984, <script> _ _?"
     start = write("start.txt", template.replace("_", "good") + "\n")
     out = run(
-        *small(
-            f"sentences.template={write('t.txt', template)}", f"sentences.init={start}", "sentences.steps=3"
-        ),
+        *small(f"sentences.template={write('t.txt', template)}", f"sentences.init={start}", "sentences.steps=3"),
         report=True,
     )
     assert all(text.startswith(template[:-4]) and text.endswith("?") for text in sentences_of(out))
-    assert (
-        "<script>" not in (out / "report.html").read_text()
-        and "&lt;script&gt;" in (out / "report.html").read_text()
-    )
+    assert "<script>" not in (out / "report.html").read_text() and "&lt;script&gt;" in (out / "report.html").read_text()
     assert pipeline.load(out, "sentences", "steps").before[0] == "good"
     target = MaskedConditionals(masked_model_of(TINY, None, "auto", "auto", False), Space.of(None, template))
     assert (target.masked_rows(np.zeros((1, 8), int), np.array([6]))[0] == target.model.mask).sum() == 1
 
 
 def test_measures(run, write):
-    lexicon, template = ["it", "was", "good"], "_ _ _."
+    lexicon, template = ["good", "bad", "and"], "_ _ _."
     corpus = write(
         "corpus.csv",
-        "id;Sentence\n" + "".join(f"1;{' '.join(w)}\n" for w in stock.sentences(template, [*lexicon, "bad"])),
+        "id;Sentence\n" + "".join(f"1;{' '.join(w)}\n" for w in stock.sentences(template, [*lexicon, "so"])),
     )
     extras = [
         "words=3",
-        "lexicon=[it,was,good]",
+        "lexicon=[good,bad,and]",
         "exact_analysis=true",
         "rectangles=6",
         "coupling_pairs=8",
@@ -208,9 +193,7 @@ def test_measures(run, write):
     ]
     out = run(*small(*(f"sentences.{extra}" for extra in extras), sweeps=10, chains=6), report=True)
     laws = pipeline.load(out, "sentences", "laws")
-    assert np.allclose(
-        laws.gibbs_random, list(stock.gibbs_law(template, lexicon, "random", 1).values()), atol=1e-4
-    )
+    assert np.allclose(laws.gibbs_random, list(stock.gibbs_law(template, lexicon, "random", 1).values()), atol=1e-4)
     assert pipeline.load(out, "sentences", "law_distances").total_variation.min() > 0.001
     assert pipeline.load(out, "sentences", "incompatibility").log_ratio_sum.abs().max() > 0.01
     assert pipeline.load(out, "sentences", "coupling").pairs[0] == 8
@@ -267,9 +250,7 @@ def test_logits_that_are_not_finite_stop_the_run_and_keep_its_draws(run, tmp_pat
     features, calls = MaskedModel.same_length_features, iter(range(10**6))
     whole = run(*small(sweeps=40))
     monkeypatch.setattr(
-        MaskedModel,
-        "same_length_features",
-        lambda *given: features(*given) * (1 if next(calls) < 100 else np.nan),
+        MaskedModel, "same_length_features", lambda *given: features(*given) * (1 if next(calls) < 100 else np.nan)
     )
     with pytest.raises(InputError, match="not finite"):
         run(*small(sweeps=40), out=tmp_path / "broken")

@@ -50,22 +50,19 @@ def test_a_sweep_loads_its_model_once(cli, monkeypatch, tmp_path, no_job_reports
     )
 
 
-@pytest.mark.parametrize(
-    "preset", sorted(path.stem for path in (conf_folder() / "experiment").glob("*.yaml"))
-)
+@pytest.mark.parametrize("preset", sorted(path.stem for path in (conf_folder() / "experiment").glob("*.yaml")))
 def test_presets(cli, write, tmp_path, preset, no_job_reports):
-    corpus = write("corpus.txt", "".join(f"Thank you {word}.\n" for word in ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k"]))
+    corpus = write(
+        "corpus.txt",
+        "".join(f"Thank you {word}.\n" for word in ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k"]),
+    )
     models = f"{TINY},{TINY}" if preset == "models" else TINY
     settings = [f"model={models}", f"causal_model={CAUSAL}", "sweeps=3", "burn_in=0", "chains=4"]
     settings += (
-        ["template='Thank you _'", f"corpus={corpus}", "reference_draws=10"]
-        if preset == "against_exact"
-        else []
+        ["template='Thank you _'", f"corpus={corpus}", "reference_draws=10"] if preset == "against_exact" else []
     )
     toys = ["joint.sweeps=50", "coloring.sweeps=50"]
-    assert (
-        cli(f"experiment={preset}", *toys, *(f"sentences.{item}" for item in settings), "out=preset") is None
-    )
+    assert cli(f"experiment={preset}", *toys, *(f"sentences.{item}" for item in settings), "out=preset") is None
     assert len(list((tmp_path / "preset").glob("*/*/summary.parquet"))) >= 2
     assert "data:image/png" in (tmp_path / "preset/report.html").read_text()
 
@@ -98,9 +95,7 @@ def test_ray_workers_give_one_process_draws_though_one_is_killed(command, run, t
                         and "ray::_advance" in " ".join(worker.cmdline())
                         and sum(worker.cpu_times()[:2]) > 2.5
                     ):
-                        listening = [
-                            c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"
-                        ]
+                        listening = [c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"]
                         worker.kill()
                         killed = True
                 except psutil.NoSuchProcess:

@@ -12,9 +12,7 @@ from samplers.streams import Array
 from samplers.targets.constraints import Factor
 
 ROW_TOLERANCE = 0.011  # lets three entries of 0.33 pass
-_TOKEN = re.compile(
-    r'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*"|[{}()\[\];|]|(?:[^\s{}()\[\];|,/]|/(?![/*]))+)', re.DOTALL
-)
+_TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*"|[{}()\[\];|]|(?:[^\s{}()\[\];|,/]|/(?![/*]))+)', re.DOTALL)
 
 
 def _blocks(tokens: list[str]) -> list[tuple[list[str], list[list[str]]]]:
@@ -64,14 +62,10 @@ def _table(names: list[str], labels: list[list[str]], statements: list[list[str]
                 default = np.array(statement[1:], float).reshape(sizes[0])
             else:
                 end = statement.index(")")
-                row = tuple(
-                    known[label] for known, label in zip(numbering, _names(statement[:end]), strict=True)
-                )
+                row = tuple(known[label] for known, label in zip(numbering, _names(statement[:end]), strict=True))
                 table[row] = np.array(statement[end + 1 :], float).reshape(sizes[0])
         except (KeyError, ValueError):
-            raise ValueError(
-                f"this does not fit the table of {names[0]}: {' '.join(statement)[:80]}"
-            ) from None
+            raise ValueError(f"this does not fit the table of {names[0]}: {' '.join(statement)[:80]}") from None
     table = np.where(np.isnan(table).all(-1, keepdims=True), default, table)
     totals = table.sum(-1, keepdims=True)
     if not (table >= 0).all():

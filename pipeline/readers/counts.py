@@ -27,7 +27,9 @@ def read_counts(path: str) -> tuple[Array, Array]:
                 f"{path}: which column is the {name}? Name just one so, not {near[0] if not at else name!r}."
             )
         return (
-            sheet.numbers([(line, cells[at[0]]) for line, cells in rows], name) if at else np.ones(len(rows))
+            sheet.numbers([(line, cells[at[0]]) for line, cells in rows], name, name == "count")
+            if at
+            else np.ones(len(rows))
         )
 
     counts, exposures = column("count"), column("exposure")

@@ -37,9 +37,7 @@ def _dimacs(path: str, text: str) -> tuple[list[str], Array]:
                         f"{path}, line {line}: vertices run from 1 to {vertices}, not to {first} or {second}."
                     )
                 ends.extend(pair)
-            case ["p", "edge" | "edges" | "col", first, second] if (
-                not vertices and (first + second).isdecimal()
-            ):
+            case ["p", "edge" | "edges" | "col", first, second] if not vertices and (first + second).isdecimal():
                 vertices, claimed = int(first[:18]), int(second[:18])
                 check_graph_fits(vertices, claimed)
             case [kind, *_] if kind[0] not in "c#%" and (vertices or kind in ("p", "e", "f", "n")):
@@ -68,17 +66,12 @@ def _edge_rows(path: str, text: str) -> list[Row]:
 def _edge_list(path: str, text: str) -> tuple[list[str], Array]:
     rows = _edge_rows(path, text)
     headers = [
-        i
-        for i, row in enumerate(rows[:20])
-        if [re.sub(r"[\s_]", "", c.lower()) for c in row.cells[:2]] in HEADERS
+        i for i, row in enumerate(rows[:20]) if [re.sub(r"[\s_]", "", c.lower()) for c in row.cells[:2]] in HEADERS
     ]
     rows = rows[headers[0] + 1 :] if headers else rows
     if not headers and len(rows) > 2:
         seen = Counter(cell for row in rows for cell in row.cells[:2])
-        first, numbered = (
-            rows[0].cells[:2],
-            all(is_number(cell) for row in rows[1:] for cell in row.cells[:2]),
-        )
+        first, numbered = (rows[0].cells[:2], all(is_number(cell) for row in rows[1:] for cell in row.cells[:2]))
         if all(seen[cell] == 1 for cell in first) and (
             len(first) == 1 and " " in first[0] or numbered and not is_number(first[0])
         ):
@@ -92,9 +85,7 @@ def _edge_list(path: str, text: str) -> tuple[list[str], Array]:
         if not all(cells) or not (
             len(cells) <= 2 or headers or cells[2][0] == "{" or (len(cells) == 3 and is_number(cells[2]))
         ):
-            raise InputError(
-                f"{path}, line {line}: expected two vertex names, or one for a vertex on its own."
-            )
+            raise InputError(f"{path}, line {line}: expected two vertex names, or one for a vertex on its own.")
         numbers = [numbering.setdefault(name, len(numbering)) for name in cells[:2]]
         ends.extend(numbers if len(numbers) == 2 else [])
     return list(numbering), np.array(ends, np.int64).reshape(-1, 2)

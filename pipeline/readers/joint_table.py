@@ -10,19 +10,7 @@ from pipeline.readers.text import read_text
 from samplers.errors import InputError
 from samplers.targets.constraints import Factor
 
-WEIGHT_NAMES = {
-    "weight",
-    "w",
-    "p",
-    "prob",
-    "probability",
-    "count",
-    "counts",
-    "n",
-    "freq",
-    "frequency",
-    "mass",
-}
+WEIGHT_NAMES = {"weight", "w", "p", "prob", "probability", "count", "counts", "n", "freq", "frequency", "mass"}
 TOTALS = {"total", "sum", "totals", "grand total"}
 
 
@@ -38,14 +26,10 @@ def _header_and_body(sheet: Sheet) -> tuple[Row, list[Row]]:
         at += 1
     header, body = rows[at], rows[at + 1 :]
     if not body or (header.cells[0] and is_number(header.cells[-1])):
-        raise sheet.error(
-            header.line, "expected a header that names the variables and the weight, with rows below it."
-        )
+        raise sheet.error(header.line, "expected a header that names the variables and the weight, with rows below it.")
     for row in body:
         if len(row.cells) != width or not all(row.cells):
-            raise sheet.error(
-                row.line, f"expected {width} filled cells, as in the header on line {header.line}."
-            )
+            raise sheet.error(row.line, f"expected {width} filled cells, as in the header on line {header.line}.")
     return header, body
 
 
@@ -53,14 +37,9 @@ def _as_long_table(sheet: Sheet, header: Row, body: list[Row]) -> tuple[list[str
     named_weight = header.cells[-1].casefold() in WEIGHT_NAMES
     firsts = [row.cells[0] for row in body]
     if header.cells[0]:
-        if (
-            not named_weight
-            and len(set(firsts)) == len(body)
-            and all(is_number(c) for r in body for c in r.cells[1:])
-        ):
+        if not named_weight and len(set(firsts)) == len(body) and all(is_number(c) for r in body for c in r.cells[1:]):
             raise sheet.error(
-                header.line,
-                "if this is a matrix, empty its corner cell; if not, name the last column weight.",
+                header.line, "if this is a matrix, empty its corner cell; if not, name the last column weight."
             )
         return header.cells[:-1], body
     row_numbers = any(firsts == [str(i + base) for i in range(len(body))] for base in (0, 1))
@@ -69,9 +48,7 @@ def _as_long_table(sheet: Sheet, header: Row, body: list[Row]) -> tuple[list[str
     if TOTALS & {header.cells[-1].casefold(), firsts[-1].casefold()}:
         raise InputError(f"{sheet.path} seems to end in a row or column of totals. Remove it.")
     pairs = [
-        Row(line, [cells[0], label, cell])
-        for line, cells in body
-        for label, cell in zip(header.cells[1:], cells[1:])
+        Row(line, [cells[0], label, cell]) for line, cells in body for label, cell in zip(header.cells[1:], cells[1:])
     ]
     return ["row", "column"], pairs
 

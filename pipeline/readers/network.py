@@ -23,13 +23,10 @@ class Network:
     def assignment(self, given: Any, what: str) -> dict[int, int]:
         """Variable numbers and value numbers, from a mapping of names to labels."""
         if not isinstance(given, Mapping):
-            raise InputError(
-                f"{what} must map variables to labels, as in {{{self.names[0]}:{self.labels[0][0]}}}."
-            )
+            raise InputError(f"{what} must map variables to labels, as in {{{self.names[0]}:{self.labels[0][0]}}}.")
         variables = [match(name, self.names, "variable") for name in given]
         return {
-            v: match(label, self.labels[v], f"label of {self.names[v]}")
-            for v, label in zip(variables, given.values())
+            v: match(label, self.labels[v], f"label of {self.names[v]}") for v, label in zip(variables, given.values())
         }
 
 
@@ -37,11 +34,7 @@ def match(typed: Any, labels: Sequence[str], what: str) -> int:
     if isinstance(typed, bool) or typed is None:
         hits = [i for i, label in enumerate(labels) if label.casefold() in SPELLINGS[typed]]
     elif isinstance(typed, int | float):
-        hits = [
-            i
-            for i, label in enumerate(labels)
-            if is_number(label) and "," not in label and float(label) == typed
-        ]
+        hits = [i for i, label in enumerate(labels) if is_number(label) and "," not in label and float(label) == typed]
     elif typed in labels:
         hits = [labels.index(typed)]
     else:
@@ -58,7 +51,5 @@ def match(typed: Any, labels: Sequence[str], what: str) -> int:
 def check_table_size(path: str, sizes: Sequence[int], cells_so_far: int = 0) -> int:
     cells = cells_so_far + math.prod(sizes)
     if cells > MOST_CELLS or len(sizes) > 60:
-        raise InputError(
-            f"{path}: its tables have more than the limit of {MOST_CELLS:,} cells, zeros included."
-        )
+        raise InputError(f"{path}: its tables have more than the limit of {MOST_CELLS:,} cells, zeros included.")
     return cells

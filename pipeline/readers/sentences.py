@@ -14,9 +14,7 @@ def _entries(path: str, text: str, column_names: list[str]) -> list[str]:
     sheet = Sheet(path, text, column_names)
     table = sheet.named_columns()
     if table is None:
-        raise InputError(
-            f"{path} needs a column named {column_names[0]}. Or save it as .txt, an entry per line."
-        )
+        raise InputError(f"{path} needs a column named {column_names[0]}. Or save it as .txt, an entry per line.")
     at = next(i for i, name in enumerate(table[0]) if name in column_names)
     return [cells[at] for _, cells in table[1] if cells[at]]
 
@@ -36,7 +34,5 @@ def read_lexicon(path: str) -> list[str]:
     words = _entries(path, read_text(path), ["word", "words", "lexicon"])
     for word in words:
         if len(word.split()) > 1:
-            raise InputError(
-                f"{path}: {word!r} is not one word. Put each word on a line of its own, with no title."
-            )
+            raise InputError(f"{path}: {word!r} is not one word. Put each word on a line of its own, with no title.")
     return words

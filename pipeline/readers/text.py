@@ -19,9 +19,7 @@ def read_text(path: str) -> str:
                 pieces.append(piece)
                 size += len(piece)
     except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8)."
-        ) from None
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
     if size > MOST_CHARACTERS:

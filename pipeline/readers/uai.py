@@ -45,12 +45,8 @@ def read_uai(path: str) -> Network:
         cells = check_table_size(path, shape, cells)
         values = counted(float, f"table {i}")
         if len(values) != math.prod(shape):
-            raise InputError(
-                f"{path}: table {i} has {len(values)} entries, and its scope needs {math.prod(shape)}."
-            )
+            raise InputError(f"{path}: table {i} has {len(values)} entries, and its scope needs {math.prod(shape)}.")
         factors.append(Factor(tuple(scope), np.reshape(values, shape)))
     if (extra := next(tokens, None)) is not None:
         raise InputError(f"{path} goes on after its last table, with {extra!r}.")
-    return Network(
-        list(map(str, range(len(sizes)))), [list(map(str, range(size))) for size in sizes], factors
-    )
+    return Network(list(map(str, range(len(sizes)))), [list(map(str, range(size))) for size in sizes], factors)

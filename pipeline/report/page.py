@@ -38,9 +38,7 @@ def _picture(plot: Callable[..., Figure | None], *arguments: Any) -> dict[str, s
     if figure is None:
         return None
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph|Matplotlib currently does not support"
-        )  # scripts that the font lacks
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")  # scripts that the font lacks
         figure.savefig(png, format="png", dpi=96, pil_kwargs={"compress_level": 2})
     return {"png": base64.b64encode(png.getvalue()).decode(), "caption": plot.__doc__ or ""}
 
@@ -77,19 +75,14 @@ def _stage(store: StageStore) -> dict[str, Any]:
     if "incompatibility" in store.tables():
         sums = store.read("incompatibility").log_ratio_sum.abs()
         tables.append(
-            _rows(
-                "Size of the log-ratio sum around a rectangle, 0 for a true joint",
-                sums.describe().to_frame().T,
-            )
+            _rows("Size of the log-ratio sum around a rectangle, 0 for a true joint", sums.describe().to_frame().T)
         )
     return {
         "name": store.stage,
         "summary": store.read("summary").iloc[0].to_dict(),
         "pictures": [p for plot in plots.ALL if (p := _picture(plot, store.folder.parent, store.stage))],
         "history": sentence_history(store) if store.stage == "sentences" else [],
-        "tables": [
-            table for table in [*tables, _rows("Diagnostics, slowest first", diagnostics)] if table["rows"]
-        ],
+        "tables": [table for table in [*tables, _rows("Diagnostics, slowest first", diagnostics)] if table["rows"]],
     }
 
 
@@ -122,9 +115,7 @@ def write_report(folder: Path) -> Path:
             "record": read_record(folder / "run.json"),
             "config": (folder / "config.yaml").read_text("utf-8"),
         }
-    template = jinja2.Template(
-        files("pipeline.report").joinpath("page.html").read_text("utf-8"), autoescape=True
-    )
+    template = jinja2.Template(files("pipeline.report").joinpath("page.html").read_text("utf-8"), autoescape=True)
     write_text(folder / "report.html", template.render(title=folder.resolve().name, **content))
     return folder / "report.html"
 

@@ -41,9 +41,7 @@ def traces(run: str | Path, stage: str) -> Figure | None:
         starts = np.arange(0, len(sweeps), max(len(sweeps) // (60 if is_indicator else TRACE_POINTS), 1))
         means = np.add.reduceat(values, starts, axis=1, dtype=float) / np.diff(starts, append=len(sweeps))
         ax.plot(sweeps[starts], (means if is_indicator else values[:, starts]).T, linewidth=0.7, alpha=0.8)
-        ax.axvspan(
-            0, min(store.facts()["settings"]["burn_in"], sweeps[-1]), color=GREY, alpha=0.15, linewidth=0
-        )
+        ax.axvspan(0, min(store.facts()["settings"]["burn_in"], sweeps[-1]), color=GREY, alpha=0.15, linewidth=0)
         ax.locator_params(axis="x", nbins=4)
         ax.set(title=short(name), xlabel="sweep")
     return figure
@@ -62,9 +60,7 @@ def autocorrelation(run: str | Path, stage: str) -> Figure | None:
         for name, rows in shown.groupby("statistic", sort=False)
     }
     ax.axhline(0, color=GREY, linewidth=0.6)
-    ax.set(
-        xlabel="lag in sweeps", ylabel="autocorrelation", ylim=(min(-0.1, shown.autocorrelation.min()), 1.05)
-    )
+    ax.set(xlabel="lag in sweeps", ylabel="autocorrelation", ylim=(min(-0.1, shown.autocorrelation.min()), 1.05))
     ax.legend(lines.values(), lines, ncols=2, fontsize=8)
     return figure
 
@@ -107,13 +103,7 @@ def marginals(run: str | Path, stage: str = "joint") -> Figure | None:
     figure, (ax,) = panels(1, 0.19 * len(table) + 1)
     rows = np.arange(len(table))
     ax.errorbar(
-        table["mean"],
-        rows,
-        xerr=2 * table.mcse.fillna(0),
-        fmt="o",
-        color=ORANGE,
-        markersize=3.5,
-        label="sampled",
+        table["mean"], rows, xerr=2 * table.mcse.fillna(0), fmt="o", color=ORANGE, markersize=3.5, label="sampled"
     )
     ax.plot(table.exact, rows, "|", color=BLUE, markersize=11, label="exact")
     ax.set_yticks(rows, [short(name, 24) for name in table.statistic])
@@ -137,10 +127,8 @@ def posteriors(run: str | Path, stage: str = "poisson_gamma") -> Figure | None:
         counts, edges = np.histogram(samples[name], bins)
         heights = counts / len(samples) / np.diff(edges)
         ax.stairs(heights, edges, fill=True, color=ORANGE, alpha=0.5, label="draws")
-        ax.plot(
-            curve.value, curve.density, "o" if name == "s" else "-", color=BLUE, markersize=3, label="exact"
-        )
-        ax.set(title=name, xlim=edges[[0, -1]], ylim=(0, 1.2 * heights.max()))
+        ax.plot(curve.value, curve.density, "o" if name == "s" else "-", color=BLUE, markersize=3, label="exact")
+        ax.set(title=name, xlim=edges[[0, -1]], ylim=(0, 1.2 * heights.max() or 1))
     axes[0].set_ylabel("density")
     axes[0].legend()
     return figure
@@ -163,15 +151,11 @@ def coloring(run: str | Path, stage: str = "coloring") -> Figure | None:
     points = np.array([layout[vertex] for vertex in range(len(colors))])
     figure, (ax,) = panels(1, 4.6)
     ax.add_collection(
-        LineCollection(
-            list(points[np.array(edges, int).reshape(-1, 2)]), color="#bbbbbb", linewidth=0.6, zorder=1
-        )
+        LineCollection(list(points[np.array(edges, int).reshape(-1, 2)]), color="#bbbbbb", linewidth=0.6, zorder=1)
     )
     palette = matplotlib.colormaps["tab10" if colors.max() < 10 else "turbo"]
     shades = palette(colors if colors.max() < 10 else colors / colors.max())
-    ax.scatter(
-        *points.T, c=shades, s=min(260, 9000 / len(colors)), edgecolors="white", linewidths=0.5, zorder=2
-    )
+    ax.scatter(*points.T, c=shades, s=min(260, 9000 / len(colors)), edgecolors="white", linewidths=0.5, zorder=2)
     for point, name in zip(points, store.read("variables").variable if len(colors) <= 40 else []):
         ax.text(*point, short(name, 10), ha="center", va="center", fontsize=7)
     ax.set_axis_off()
@@ -185,9 +169,7 @@ def word_mixing(run: str | Path, stage: str = "sentences") -> Figure | None:
     if overlap is None:
         return None
     figure, (left, right) = panels(2)
-    left.errorbar(
-        overlap.lag, overlap.within_chains, 2 * overlap.error, color=BLUE, label="the same chain, later"
-    )
+    left.errorbar(overlap.lag, overlap.within_chains, 2 * overlap.error, color=BLUE, label="the same chain, later")
     left.axhline(overlap.between_chains[0], color=ORANGE, label="another chain")
     left.set(xlabel="lag in sweeps", ylabel="share of words in common", ylim=(0, 1))
     left.legend()

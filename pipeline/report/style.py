@@ -30,12 +30,7 @@ def panels(count: int, height: float = 2.6) -> tuple[Figure, list[Any]]:
     rows = -(-count // columns)
     width = (6.5, 8.5, 10.5)[columns - 1]
     figure = Figure((width, height * rows))
-    margins = {
-        "left": 0.75 / width,
-        "right": 0.98,
-        "bottom": 0.5 / height / rows,
-        "top": 1 - 0.3 / height / rows,
-    }
+    margins = {"left": 0.75 / width, "right": 0.98, "bottom": 0.5 / height / rows, "top": 1 - 0.3 / height / rows}
     grid = figure.add_gridspec(rows, columns, wspace=0.32, hspace=0.55, **margins)
     return figure, [figure.add_subplot(grid[divmod(i, columns)]) for i in range(count)]
 

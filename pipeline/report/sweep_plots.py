@@ -23,9 +23,7 @@ def against_key(sweep: str | Path, stage: str, key: str) -> Figure:
     others = [other for other in read_record(Path(sweep) / "sweep.json")["keys"] if other != key]
     numeric = pd.api.types.is_numeric_dtype(summary[key]) and summary[key].dtype != bool
     summary["x"], names = (summary[key], []) if numeric else pd.factorize(summary[key].map(str))
-    summary["line"] = [
-        ", ".join(f"{k.split('.')[-1]}={row[k]}" for k in others) for _, row in summary.iterrows()
-    ]
+    summary["line"] = [", ".join(f"{k.split('.')[-1]}={row[k]}" for k in others) for _, row in summary.iterrows()]
     figure, axes = panels(len(MEASURES), 3.2)
     for ax, (measure, title) in zip(axes, MEASURES.items()):
         for number, (line, rows) in enumerate(summary.sort_values("x").groupby("line", sort=False)):
@@ -52,9 +50,7 @@ def against_key(sweep: str | Path, stage: str, key: str) -> Figure:
     axes[0].axhline(R_HAT_LIMIT, color=GREY, linestyle=":")
     axes[1].axhline(LEAST_ESS, color=GREY, linestyle=":")
     log_scale(axes[1])
-    axes[1].set_ylim(
-        10 ** np.floor(np.log10(np.nanmin([*summary.ess, 100]))), 2 * np.nanmax([*summary.ess, 600])
-    )
+    axes[1].set_ylim(10 ** np.floor(np.log10(np.nanmin([*summary.ess, 100]))), 2 * np.nanmax([*summary.ess, 600]))
     axes[2].set_ylim(0, 1)
     if others:
         axes[2].legend(fontsize=8)

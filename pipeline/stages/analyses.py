@@ -98,12 +98,7 @@ def add_coupling(
         assert target is not None
         rng = Streams.seeded(seed, 2 * pairs, Purpose.COUPLING)
         met = coupling.meet(
-            target,
-            problem.sampler.scan,
-            starter(rng),
-            rng[:pairs],
-            settings.coupling_lag,
-            settings.coupling_sweeps,
+            target, problem.sampler.scan, starter(rng), rng[:pairs], settings.coupling_lag, settings.coupling_sweeps
         )
         sweeps = np.arange(int(min(met.times.max(), met.horizon)) + 1)
         bound, error = met.bound(sweeps)
@@ -129,13 +124,9 @@ def _describe(conditional: Distribution, chains: int, label: Callable[[Any], str
         rows, part = next(part for part in conditional.parts if part[0][0] == 0)
         return _describe(part, len(rows), label)
     if not hasattr(conditional, "probs"):
-        values = (
-            f"{name}={np.ravel(value)[0]:.4g}" for name, value in vars(conditional).items() if np.size(value)
-        )
+        values = (f"{name}={np.ravel(value)[0]:.4g}" for name, value in vars(conditional).items() if np.size(value))
         return (
-            f"{type(conditional).__name__}({', '.join(values)})"
-            if hasattr(conditional, "__dataclass_fields__")
-            else ""
+            f"{type(conditional).__name__}({', '.join(values)})" if hasattr(conditional, "__dataclass_fields__") else ""
         )
     probs = probabilities(conditional, chains)[0]
     likeliest = np.sort(np.argsort(-probs)[: min(8, np.count_nonzero(probs))])
@@ -173,9 +164,7 @@ def add_steps(
                     "before": label(site, before),
                     "conditional": told,
                     "proposal": None if step.conditional else label(site, step.value[0]),
-                    "accept_probability": 1.0
-                    if step.log_ratio is None
-                    else float(np.exp(min(step.log_ratio[0], 0))),
+                    "accept_probability": 1.0 if step.log_ratio is None else float(np.exp(min(step.log_ratio[0], 0))),
                     "uniform": np.nan if isinstance(step.conditional, Gamma) else next_uniform,
                     "accepted": bool(step.accepted[0]),
                     "outcome": label(site, state[0, site]),

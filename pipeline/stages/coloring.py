@@ -11,15 +11,7 @@ from pipeline.readers.graphs import read_graph
 from pipeline.readers.text import fingerprint, is_file
 from pipeline.schema import ColoringConfig
 from pipeline.stages.discrete import DiscreteStage
-from pipeline.stages.problem import (
-    DISPERSED,
-    Columns,
-    Problem,
-    Starter,
-    evenly_spaced,
-    given_states,
-    starter_of,
-)
+from pipeline.stages.problem import DISPERSED, Columns, Problem, Starter, evenly_spaced, given_states, starter_of
 from samplers.errors import InputError
 from samplers.streams import Array
 from samplers.targets.coloring import Coloring
@@ -74,9 +66,7 @@ def build(settings: ColoringConfig, seed: int) -> Problem:
     names, graph = read_graph(source, settings.drop_self_loops) if is_file(source) else generate(source)
     target = Coloring(graph, settings.colors or graph.degeneracy + 2)
     # The vertex of the highest degree is often the slowest to change.
-    vertices = np.union1d(
-        evenly_spaced(graph.vertices, TRACKED_VERTICES - 1), [np.diff(graph.start).argmax()]
-    )
+    vertices = np.union1d(evenly_spaced(graph.vertices, TRACKED_VERTICES - 1), [np.diff(graph.start).argmax()])
     colors = {f"{names[v]}={i % target.colors}": (v, i % target.colors) for i, v in enumerate(vertices)}
     pairs = {f"same_color({names[u]},{names[v]})": (u, v) for u, v in _tracked_pairs(graph, vertices)}
 

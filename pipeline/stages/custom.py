@@ -39,11 +39,7 @@ def build(settings: CustomConfig, seed: int) -> Problem:
     example = np.asarray(model["start"](Streams.seeded(seed, 2)))
     if example.shape != (2, len(names)):
         raise InputError(f"start(rng) must return an array (chains, {len(names)}), a column for each name.")
-    starter = (
-        model["start"]
-        if dispersed
-        else starter_of(np.array(given_states(settings.init, names), example.dtype))
-    )
+    starter = model["start"] if dispersed else starter_of(np.array(given_states(settings.init, names), example.dtype))
     columns, tracked = state_columns(names, example.dtype), evenly_spaced(len(names), MOST_TRACKED)
     tracked_columns = state_columns([names[site] for site in tracked], example.dtype)
 
@@ -54,9 +50,7 @@ def build(settings: CustomConfig, seed: int) -> Problem:
     facts["must_vary"] = list(tracked_columns(example[:, tracked]))
     start = start_chains(starter, settings, seed, len(names), example.itemsize)
     sampler = Sweeper(kernel, scan_of(settings, range(len(names))))
-    problem = Problem(
-        sampler, start, columns, statistics, facts, {"file": fingerprint(settings.file)}, len(names) / 8
-    )
+    problem = Problem(sampler, start, columns, statistics, facts, {"file": fingerprint(settings.file)}, len(names) / 8)
     is_discrete_gibbs = isinstance(kernel, Gibbs) and example.dtype.kind == "i"
     analyses.add_coupling(problem, settings, seed, starter, kernel.target if is_discrete_gibbs else None)
     analyses.add_steps(problem, settings, seed, names, lambda site, value: f"{value:.6g}")

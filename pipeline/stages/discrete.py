@@ -91,9 +91,7 @@ class DiscreteStage:
         visits = checkpoint.tallies.get("visits") if checkpoint else None
         sampled = np.full(len(law), np.nan) if visits is None else visits / visits.sum()
         states = pa.table(self.columns(self.support)).to_pandas()
-        clashes = {name: f"{name}_" for name in findings.tables["states"] if name in states} | {
-            "sampled": "sampled_"
-        }
+        clashes = {name: f"{name}_" for name in findings.tables["states"] if name in states} | {"sampled": "sampled_"}
         findings.tables["states"] = (
             findings.tables["states"].assign(sampled=sampled).join(states.rename(columns=clashes))
         )
@@ -102,12 +100,7 @@ class DiscreteStage:
         return findings
 
     def problem(
-        self,
-        settings: StageConfig,
-        seed: int,
-        given: Starter | None,
-        facts: dict[str, Any],
-        inputs: dict[str, Any],
+        self, settings: StageConfig, seed: int, given: Starter | None, facts: dict[str, Any], inputs: dict[str, Any]
     ) -> Problem:
         target, starter = self.target, given or self.target.dispersed
         start = start_chains(starter, settings, seed, len(self.names), 4)
@@ -123,15 +116,11 @@ class DiscreteStage:
         if choice.irreducible is False:
             facts["reducible"] = "Changes of one variable at a time cannot reach every possible state."
         bits = float(np.log2(target.sizes[~self.constant]).sum())
-        problem = Problem(
-            choice.sampler, start, self.columns, self.statistics, facts, inputs, bits / 8, compiled=True
-        )
+        problem = Problem(choice.sampler, start, self.columns, self.statistics, facts, inputs, bits / 8, compiled=True)
         problem.tally, problem.descriptions = self._tally, self._variables
         if self.support is not None and settings.exact_analysis:
             problem.analyses.append(partial(self._against_exact_law, problem, seed))
         automatic = AUTOMATIC_PAIRS if 0 < len(target.free) <= MOST_AUTOMATICALLY_COUPLED_SITES else 0
-        analyses.add_coupling(
-            problem, settings, seed, starter, target if choice.moves == "Gibbs" else None, automatic
-        )
+        analyses.add_coupling(problem, settings, seed, starter, target if choice.moves == "Gibbs" else None, automatic)
         analyses.add_steps(problem, settings, seed, self.names, self.label)
         return problem

@@ -11,15 +11,7 @@ from pipeline.readers.text import fingerprint, is_file, kind_of
 from pipeline.readers.uai import read_uai
 from pipeline.schema import JointConfig
 from pipeline.stages.discrete import DiscreteStage
-from pipeline.stages.problem import (
-    DISPERSED,
-    Columns,
-    Problem,
-    Starter,
-    evenly_spaced,
-    given_states,
-    starter_of,
-)
+from pipeline.stages.problem import DISPERSED, Columns, Problem, Starter, evenly_spaced, given_states, starter_of
 from samplers.errors import InputError
 from samplers.streams import Array
 from samplers.targets.constraints import Factor, Impossible
@@ -29,17 +21,14 @@ MOST_INDICATORS = 128
 
 
 def _table(labels: dict[str, list[str]], weights: Any) -> Network:
-    return Network(
-        list(labels), list(labels.values()), [Factor(tuple(range(len(labels))), np.array(weights, float))]
-    )
+    return Network(list(labels), list(labels.values()), [Factor(tuple(range(len(labels))), np.array(weights, float))])
 
 
 _LEVELS = {"x": list("abcd"), "y": list("abcd")}
 _ISLANDS = np.kron([[1, 0], [0, 3]], [[2, 1], [1, 2]])
 BUILT_IN = {
     "weather": _table(
-        {"sky": ["clear", "cloudy", "rainy"], "travel": ["walk", "bike", "bus"]},
-        [[20, 18, 4], [10, 8, 12], [2, 1, 25]],
+        {"sky": ["clear", "cloudy", "rainy"], "travel": ["walk", "bike", "bus"]}, [[20, 18, 4], [10, 8, 12], [2, 1, 25]]
     ),
     "islands": _table(_LEVELS, _ISLANDS),  # single-site moves cannot cross
     "ridge": _table(_LEVELS, _ISLANDS + 0.01),  # they can, but seldom do
@@ -76,9 +65,7 @@ def _given_starts(init: Any, network: Network, target: FactorGraph) -> Starter:
         ],
         np.int32,
     )
-    if np.isinf(target.log_density(states)).any() or any(
-        (states[:, v] != x).any() for v, x in target.evidence.items()
-    ):
+    if np.isinf(target.log_density(states)).any() or any((states[:, v] != x).any() for v, x in target.evidence.items()):
         raise InputError("joint.init has probability 0, or goes against the evidence.")
     return starter_of(states)
 
@@ -91,9 +78,7 @@ def network_problem(network: Network, settings: JointConfig, seed: int) -> Probl
     target = _target(network, settings.evidence)
     domains = target.constraints.domains
     pairs = [(v, value) for v, labels in enumerate(network.labels) for value in range(len(labels))]
-    if (
-        len(pairs) > MOST_INDICATORS
-    ):  # then leave out what is constant, and the last value, which the others imply
+    if len(pairs) > MOST_INDICATORS:  # then leave out what is constant, and the last value, which the others imply
         pairs = [(v, value) for v, domain in domains.items() for value in domain[:-1]]
         pairs = [pairs[i] for i in evenly_spaced(len(pairs), MOST_INDICATORS // 2)]
     indicators = {f"{network.names[v]}={network.labels[v][value]}": (v, value) for v, value in pairs}

@@ -14,9 +14,7 @@ def _share_cores() -> None:
 
 
 @lru_cache(maxsize=4)
-def masked_model_of(
-    name: str, revision: str | None, device: str, precision: str, compile: bool = False
-) -> MaskedModel:
+def masked_model_of(name: str, revision: str | None, device: str, precision: str, compile: bool = False) -> MaskedModel:
     _share_cores()
     return MaskedModel(name, revision, device, precision, compile)
 

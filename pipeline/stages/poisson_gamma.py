@@ -34,11 +34,7 @@ MOST_TRACKED = 24
 def simulated_counts(model: str) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     exposures = rng.uniform(1, 50, 12).round(1) if model == "hierarchical" else np.ones(60)
-    rates = {
-        "conjugate": 3.0,
-        "hierarchical": rng.gamma(1.2, 0.6, 12),
-        "changepoint": np.repeat([4.0, 1.5], [25, 35]),
-    }
+    rates = {"conjugate": 3.0, "hierarchical": rng.gamma(1.2, 0.6, 12), "changepoint": np.repeat([4.0, 1.5], [25, 35])}
     return rng.poisson(rates[model] * exposures), exposures
 
 
@@ -74,16 +70,11 @@ def build(settings: PoissonGammaConfig, seed: int) -> Problem:
         from samplers.targets.posteriors import posterior
 
         means, curves = posterior(target)
-        parts = [
-            pd.DataFrame({"variable": n, "value": x.astype(float), "density": y})
-            for n, (x, y) in curves.items()
-        ]
+        parts = [pd.DataFrame({"variable": n, "value": x.astype(float), "density": y}) for n, (x, y) in curves.items()]
         return Findings({"posterior": pd.concat(parts)} if parts else {}, {"exact": means})
 
     law = f"The posterior of the {settings.model} model, given {len(target.counts)} counts"
-    closed_form = (
-        f": Gamma({target.model.shape:g}, {target.model.rate:g})" if settings.model == "conjugate" else ""
-    )
+    closed_form = f": Gamma({target.model.shape:g}, {target.model.rate:g})" if settings.model == "conjugate" else ""
     moves = "Gibbs with an MH step for alpha" if settings.model == "hierarchical" else "Gibbs"
     facts = {
         "law": f"{law}{'' if settings.file else ' (simulated)'}{closed_form}.",

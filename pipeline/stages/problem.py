@@ -54,11 +54,7 @@ class Problem:
 
     def record(self, settings: StageConfig) -> dict[str, Any]:
         """The content of stage.json."""
-        more = {
-            "settings": asdict(settings),
-            "inputs": self.inputs,
-            "updates_per_sweep": len(self.sampler.scan.free),
-        }
+        more = {"settings": asdict(settings), "inputs": self.inputs, "updates_per_sweep": len(self.sampler.scan.free)}
         return self.facts | more
 
     def warm_up(self) -> None:
@@ -121,9 +117,7 @@ def state_columns(
 ) -> Callable[[Array], Columns]:
     """A column per variable or, above MOST_COLUMNS, one array column of value numbers."""
     titles = column_names(names)
-    dictionaries = (
-        [] if labels is None or len(names) > MOST_COLUMNS else [pa.array(known) for known in labels]
-    )
+    dictionaries = [] if labels is None or len(names) > MOST_COLUMNS else [pa.array(known) for known in labels]
 
     def columns(states: Array) -> Columns:
         if len(names) > MOST_COLUMNS:
@@ -131,10 +125,7 @@ def state_columns(
         values = np.ascontiguousarray(states.astype(dtype).T)
         if labels is None:
             return dict(zip(titles, values))
-        return {
-            t: pa.DictionaryArray.from_arrays(v, d, safe=False)
-            for t, v, d in zip(titles, values, dictionaries)
-        }
+        return {t: pa.DictionaryArray.from_arrays(v, d, safe=False) for t, v, d in zip(titles, values, dictionaries)}
 
     return columns
 

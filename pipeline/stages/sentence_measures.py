@@ -42,15 +42,16 @@ def _stored(store: StageStore, most: int) -> tuple[Array, Array]:
     samples = store.read("samples")
     sweeps = samples.sweep.unique()
     chains = len(samples) // max(len(sweeps), 1)
-    samples = samples[
-        samples.sweep.isin(sweeps[::-1][evenly_spaced(len(sweeps), -(-most // max(chains, 1)))])
-    ].head(most)
+    samples = samples[samples.sweep.isin(sweeps[::-1][evenly_spaced(len(sweeps), -(-most // max(chains, 1)))])].head(
+        most
+    )
     return np.array([sentence.split(" ") for sentence in samples.sentence]), samples.chain.to_numpy()
 
 
 def read_corpus(path: str, words: int) -> Array:
-    """The distinct sentences of this many words that end in an end mark."""
+    """The distinct sentences of this many words that end in an end mark, which an ellipsis is not."""
     sentences = [text.split() for text in dict.fromkeys(read_sentences(path)) if text.endswith(END_MARKS)]
+    sentences = [sentence for sentence in sentences if not sentence[-1].endswith("..")]
     fitting = [sentence for sentence in sentences if len(sentence) == words]
     if len(fitting) < FEWEST_REFERENCE:
         raise InputError(
@@ -72,14 +73,12 @@ def _distances(
         everything = fetch()
         reasons = [why_unreachable(sentence, space, chosen.reaches) for sentence in everything.tolist()]
         listing += [
-            (name, " ".join(sentence), reason is None)
-            for sentence, reason in zip(everything.tolist(), reasons)
+            (name, " ".join(sentence), reason is None) for sentence, reason in zip(everything.tolist(), reasons)
         ]
         some = everything[evenly_spaced(len(everything), MOST_JUDGED)]
         measures = compare(samples, Sentences(some, judge.totals(some), np.arange(len(some))), seed)
         rows += [
-            (name, m.measure, *m.value, *m.floor, m.size)
-            for m in [reach(reasons.count(None), len(reasons)), *measures]
+            (name, m.measure, *m.value, *m.floor, m.size) for m in [reach(reasons.count(None), len(reasons)), *measures]
         ]
     names = ["reference", "measure", "value", "low", "high", "floor", "floor_low", "floor_high", "size"]
     sentences = pd.DataFrame(listing, columns=["reference", "sentence", "reachable"])
@@ -97,20 +96,13 @@ def _incompatibility(target: MaskedConditionals, count: int, seed: int, store: S
         texts = {"sentence": words[rows], "far_corner": target.to_words(far)}
         columns = {name: list(map(" ".join, values)) for name, values in texts.items()}
         parts.append(
-            pd.DataFrame(
-                columns | {"first": sites[:, 0] + 1, "second": sites[:, 1] + 1, "log_ratio_sum": total}
-            )
+            pd.DataFrame(columns | {"first": sites[:, 0] + 1, "second": sites[:, 1] + 1, "log_ratio_sum": total})
         )
     return Findings({"incompatibility": pd.concat(parts)})
 
 
 def _laws(
-    problem: Problem,
-    chosen: SentenceSampler,
-    space: Space,
-    settings: SentencesConfig,
-    seed: int,
-    store: StageStore,
+    problem: Problem, chosen: SentenceSampler, space: Space, settings: SentencesConfig, seed: int, store: StageStore
 ) -> Findings:
     """Every law that can be worked out on a small lexicon, and how far apart they lie."""
     words, heat, laws, found = space.sentences(MOST_DENSE_STATES), settings.temperature, {}, Findings()
@@ -126,31 +118,23 @@ def _laws(
         at_site = cache(partial(Gibbs(target).transitions, states))  # the scans share their model rows
         kernel: Any = SimpleNamespace(transitions=lambda _, site: at_site(site))
         for name in SCANS:
-            chain = ExactChain(
-                kernel, chosen.sampler.scan if name == settings.scan else Scan(space.free, name), states
-            )
+            chain = ExactChain(kernel, chosen.sampler.scan if name == settings.scan else Scan(space.free, name), states)
             if chain.can_form_matrix:
                 laws[f"gibbs_{name}"] = chain.stationary()
     own = laws.get(f"gibbs_{settings.scan}" if settings.sampler == "gibbs" else settings.sampler)
     if own is not None and settings.sampler == "gibbs":
-        found = analyses.exact_chain(
-            replace(problem, sampler=Sweeper(kernel, problem.sampler.scan)), states, own, seed
-        )
+        found = analyses.exact_chain(replace(problem, sampler=Sweeper(kernel, problem.sampler.scan)), states, own, seed)
     if own is not None:
         means = problem.statistics(chosen.from_words(words))
         means |= {f"word_{i + 1}={w}": words[:, i] == w for i in space.free for w in np.unique(words[:, i])}
         found.facts["exact"] = {name: float(own @ values) for name, values in means.items()}
-    distances = [
-        (first, second, total_variation(laws[first], laws[second])) for first, second in combinations(laws, 2)
-    ]
+    distances = [(first, second, total_variation(laws[first], laws[second])) for first, second in combinations(laws, 2)]
     found.tables["laws"] = pd.DataFrame({"sentence": list(map(" ".join, words)), **laws})
     found.tables["law_distances"] = pd.DataFrame(distances, columns=["first", "second", "total_variation"])
     return found
 
 
-def add(
-    problem: Problem, chosen: SentenceSampler, space: Space, settings: SentencesConfig, seed: int
-) -> None:
+def add(problem: Problem, chosen: SentenceSampler, space: Space, settings: SentencesConfig, seed: int) -> None:
     """Check now what each measure needs, so that nothing is refused after the sampling."""
     if 0 < settings.reference_draws < FEWEST_REFERENCE:
         raise InputError(f"reference_draws must be 0, or at least {FEWEST_REFERENCE}.")
@@ -160,9 +144,7 @@ def add(
         references["corpus"] = lambda: corpus
     if settings.corpus or settings.reference_draws:
         own = settings.sampler in CAUSAL
-        causal = (
-            chosen.model if own else causal_model_of(settings.causal_model, None, settings.device, "auto")
-        )
+        causal = chosen.model if own else causal_model_of(settings.causal_model, None, settings.device, "auto")
         if settings.reference_draws:
             draws = ExactDraws(causal, space if own or space.lexicon else space.opened())
             references["exact"] = partial(
@@ -179,7 +161,5 @@ def add(
         )
     if settings.exact_analysis:
         if space.sentences(MOST_DENSE_STATES) is None:
-            raise InputError(
-                f"exact_analysis needs a lexicon that gives at most {MOST_DENSE_STATES:,} sentences."
-            )
+            raise InputError(f"exact_analysis needs a lexicon that gives at most {MOST_DENSE_STATES:,} sentences.")
         problem.analyses.append(partial(_laws, problem, chosen, space, settings, seed))

@@ -38,9 +38,7 @@ class SentenceSampler:
 
 
 def _masked_model(settings: SentencesConfig) -> MaskedModel:
-    return masked_model_of(
-        settings.model, settings.revision, settings.device, settings.precision, settings.compile
-    )
+    return masked_model_of(settings.model, settings.revision, settings.device, settings.precision, settings.compile)
 
 
 def _gibbs(settings: SentencesConfig, space: Space) -> SentenceSampler:
@@ -52,15 +50,7 @@ def _gibbs(settings: SentencesConfig, space: Space) -> SentenceSampler:
     sampler = Sweeper(WordGibbs(target), scan_of(settings, space.free))
     starts: dict[str, Starter] = {"masks": lambda rng: target.to_words(target.from_masks(rng))}
     return SentenceSampler(
-        sampler,
-        target.model,
-        law,
-        "Gibbs",
-        target.reaches,
-        starts,
-        target.to_words,
-        target.from_words,
-        target,
+        sampler, target.model, law, "Gibbs", target.reaches, starts, target.to_words, target.from_words, target
     )
 
 
@@ -76,17 +66,14 @@ def _masked_mh(settings: SentencesConfig, space: Space) -> SentenceSampler:
         return target.to_words(target.from_masks(rng)).astype(space.dtype)
 
     sampler = Sweeper(kernel, scan_of(settings, space.free))
-    return SentenceSampler(
-        sampler, model, law, "MH with masked-model proposals", kernel.reaches, {"masks": from_masks}
-    )
+    return SentenceSampler(sampler, model, law, "MH with masked-model proposals", kernel.reaches, {"masks": from_masks})
 
 
 def _causal(settings: SentencesConfig, space: Space) -> SentenceSampler:
     model = causal_model_of(settings.causal_model, settings.revision, settings.device, settings.precision)
     law = (
         f"Proportional to P^(1/{settings.temperature:g}), P being the sentence's probability under "
-        f"{settings.causal_model} "
-        + ("in the given context." if space.before else "as a document's first sentence.")
+        f"{settings.causal_model} " + ("in the given context." if space.before else "as a document's first sentence.")
     )
     if settings.sampler == "exact":
         draws = ExactDraws(model, space)
@@ -99,10 +86,4 @@ def _causal(settings: SentencesConfig, space: Space) -> SentenceSampler:
     )
 
 
-BUILDERS = {
-    "gibbs": _gibbs,
-    "mh_pll": _masked_mh,
-    "mh_raw": _masked_mh,
-    "mh_causal": _causal,
-    "exact": _causal,
-}
+BUILDERS = {"gibbs": _gibbs, "mh_pll": _masked_mh, "mh_raw": _masked_mh, "mh_causal": _causal, "exact": _causal}

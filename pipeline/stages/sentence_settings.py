@@ -28,9 +28,7 @@ def _texts(values: Any, key: str) -> list[str]:
 
 
 def _names_file(value: str) -> bool:
-    return is_file(value) or (
-        len(value.split()) == 1 and kind_of(value) in (".txt", ".csv", ".tsv", ".conllu")
-    )
+    return is_file(value) or (len(value.split()) == 1 and kind_of(value) in (".txt", ".csv", ".tsv", ".conllu"))
 
 
 def _context(context: Any) -> list[str]:
@@ -57,9 +55,7 @@ def complete(settings: SentencesConfig) -> None:
         raise InputError(f"sentences.top_p must be at most 1, not {settings.top_p}.")
     shaped = (settings.top_k, settings.top_p, settings.proposal_temperature) != (None, None, None)
     if shaped and settings.sampler not in ("mh_pll", "mh_raw"):
-        raise InputError(
-            "top_k, top_p and proposal_temperature shape the proposals of mh_pll and mh_raw only."
-        )
+        raise InputError("top_k, top_p and proposal_temperature shape the proposals of mh_pll and mh_raw only.")
     burn_in, sweeps = LENGTHS[settings.sampler]
     settings.burn_in = burn_in if settings.burn_in is None else settings.burn_in
     settings.sweeps = sweeps if settings.sweeps is None else settings.sweeps
@@ -78,9 +74,7 @@ def space_of(settings: SentencesConfig) -> Space:
         )
     space = Space.of(settings.words, template, lexicon, is_open, *_context(settings.context))
     if causal and not is_open and lexicon is None:
-        raise InputError(
-            f"sampler={settings.sampler} takes open words or a lexicon, not vocabulary=single_tokens."
-        )
+        raise InputError(f"sampler={settings.sampler} takes open words or a lexicon, not vocabulary=single_tokens.")
     return space
 
 

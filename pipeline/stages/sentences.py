@@ -66,9 +66,7 @@ def build(settings: SentencesConfig, seed: int) -> Problem:
         "used_precision": model.precision,
         "used_device": model.device.type,
     }
-    source = (
-        "open words" if space.is_open else "words of the lexicon" if space.lexicon else "single-token words"
-    )
+    source = "open words" if space.is_open else "words of the lexicon" if space.lexicon else "single-token words"
     facts = {
         "law": f"{chosen.law} Sentences have {len(space.slots)} words, the free ones being {source}.",
         "moves": chosen.moves,

@@ -48,16 +48,12 @@ def estimate(statistic: str, draws: Array, superchains: int | None = None) -> Es
         ess_mean = float(array_stats.ess(draws, method="mean"))
         found.mcse = float(draws.std(ddof=1) / np.sqrt(ess_mean))
         found.ess_bulk = ess_mean if two_valued else float(array_stats.ess(draws, method="bulk"))
-        found.ess_tail = (
-            ess_mean if two_valued else float(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)))
-        )
+        found.ess_tail = ess_mean if two_valued else float(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)))
         if len(draws) > 1:
             found.r_hat = float(array_stats.rhat(draws, method="split" if two_valued else "rank"))
         if superchains:
             groups = np.arange(len(draws)) * superchains // len(draws)
-            found.r_hat_nested = float(
-                array_stats.rhat_nested(draws, groups, method="split" if two_valued else "rank")
-            )
+            found.r_hat_nested = float(array_stats.rhat_nested(draws, groups, method="split" if two_valued else "rank"))
     if len(draws) == 1:
         found.note = "R-hat needs two chains"
     elif (draws == draws[:, :1]).all():

@@ -61,14 +61,9 @@ def self_bleu(sentences: Sentences, _: object = None) -> float:
     logs = []
     for n in range(1, min(4, sentences.words.shape[1]) + 1):
         # Numbering a gram's repeats within a sentence makes a plain count do BLEU's clipping.
-        grams = [
-            [(g, k) for g, c in Counter(_grams(w, n)).items() for k in range(c)]
-            for w in sentences.words.tolist()
-        ]
+        grams = [[(g, k) for g, c in Counter(_grams(w, n)).items() for k in range(c)] for w in sentences.words.tolist()]
         holders = Counter(gram for sentence in grams for gram in sentence)
-        logs.append(
-            [np.log(max(sum(holders[g] > 1 for g in sentence), 0.1) / len(sentence)) for sentence in grams]
-        )
+        logs.append([np.log(max(sum(holders[g] > 1 for g in sentence), 0.1) / len(sentence)) for sentence in grams])
     return float(np.exp(np.mean(logs, axis=0)).mean())
 
 
@@ -80,36 +75,24 @@ def classifier_auc(first: Sentences, second: Sentences, rng: np.random.Generator
     folds = min(5, *(len(np.unique(part.groups)) for part in (first, second)))
     if folds < 2:
         return UNKNOWN
-    words, log_p = (
-        np.concatenate([first.words, second.words]).tolist(),
-        np.concatenate([first.log_p, second.log_p]),
-    )
+    words, log_p = (np.concatenate([first.words, second.words]).tolist(), np.concatenate([first.log_p, second.log_p]))
     labels = np.arange(len(words)) < len(first.words)
     groups = np.unique(np.concatenate([2 * first.groups, 2 * second.groups + 1]), return_inverse=True)[1]
     lengths = np.array([len("".join(sentence)) for sentence in words])
     scaled = [(values - values.mean()) / (values.std() or 1) for values in (log_p, lengths)]
     features = DictVectorizer().fit_transform(
-        {
-            "log p": p,
-            "length": n,
-            **{f"={w}": 1 for w in sentence},
-            **{f"{i}={w}": 1 for i, w in enumerate(sentence)},
-        }
+        {"log p": p, "length": n, **{f"={w}": 1 for w in sentence}, **{f"{i}={w}": 1 for i, w in enumerate(sentence)}}
         for sentence, p, n in zip(words, *scaled)
     )
     classifier = LogisticRegression(class_weight="balanced", max_iter=500)
     splits = StratifiedGroupKFold(folds, shuffle=True, random_state=0)
-    scores = cross_val_predict(
-        classifier, features, labels, groups=groups, cv=splits, method="decision_function"
-    )
+    scores = cross_val_predict(classifier, features, labels, groups=groups, cv=splits, method="decision_function")
     sides = [np.unique(groups[labels == side]) for side in (False, True)]
     resampled = []
     for _ in range(REPEATS):
         picks = np.concatenate([rng.choice(side, len(side)) for side in sides])
         resampled.append(
-            roc_auc_score(
-                labels, scores, sample_weight=np.bincount(picks, minlength=groups.max() + 1)[groups]
-            )
+            roc_auc_score(labels, scores, sample_weight=np.bincount(picks, minlength=groups.max() + 1)[groups])
         )
     return _interval(resampled, roc_auc_score(labels, scores))
 
@@ -137,17 +120,12 @@ def compare(samples: Sentences, reference: Sentences, seed: int) -> list[Measure
         drawn = samples.take(rng.choice(pool, size, replace=False))
         triples.append((drawn, reference.take(order[:size]), reference.take(order[-size:])))
     rows = [
-        Measure(
-            name, *(_interval([measure(triple[i], triple[2]) for triple in triples]) for i in (0, 1)), size
-        )
+        Measure(name, *(_interval([measure(triple[i], triple[2]) for triple in triples]) for i in (0, 1)), size)
         for name, measure in measures.items()
     ]
     halves = map(reference.take, np.array_split(rng.permutation(len(reference.words)), 2))
     floor = classifier_auc(next(halves), next(halves), rng)
-    return [
-        Measure("classifier_auc", classifier_auc(samples, reference, rng), floor, len(samples.words)),
-        *rows,
-    ]
+    return [Measure("classifier_auc", classifier_auc(samples, reference, rng), floor, len(samples.words)), *rows]
 
 
 def reach(reachable: int, total: int) -> Measure:

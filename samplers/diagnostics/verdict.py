@@ -51,15 +51,10 @@ def _shortfalls(varied: Sequence[Estimate], least_ess: float, r_hat_limit: float
 
 
 def judge(
-    estimates: Sequence[Estimate],
-    evidence: Evidence,
-    least_ess: float = LEAST_ESS,
-    r_hat_limit: float = R_HAT_LIMIT,
+    estimates: Sequence[Estimate], evidence: Evidence, least_ess: float = LEAST_ESS, r_hat_limit: float = R_HAT_LIMIT
 ) -> Verdict:
     if evidence.reducible:
-        return Verdict(
-            "reducible", f"{evidence.reducible} More sweeps cannot help; sampler=auto adds moves that can."
-        )
+        return Verdict("reducible", f"{evidence.reducible} More sweeps cannot help; sampler=auto adds moves that can.")
     if evidence.single_state:
         return Verdict("mixed", "The model allows just one state.")
     varied = [e for e in estimates if not math.isnan(e.ess_bulk)]
@@ -72,9 +67,7 @@ def judge(
     else:
         # Only for a statistic that passes the rest: elsewhere the MCSE is not to be trusted anyway.
         off = [e for e in estimates if abs(e.mean - e.exact) > MOST_ERROR * e.mcse + 1e-9 and not against]
-        against += [
-            f"{e.statistic} has mean {e.mean:.4g}, but its exact value is {e.exact:.4g}." for e in off[:1]
-        ]
+        against += [f"{e.statistic} has mean {e.mean:.4g}, but its exact value is {e.exact:.4g}." for e in off[:1]]
     against = evidence.objections + against
     needs_sweeps = bool(against)
     if evidence.chains < 2:
@@ -89,11 +82,7 @@ def judge(
         return Verdict("not_mixed", " ".join(against + evidence.remarks), 0, 0)
     more = math.ceil(max(evidence.sweeps, 1) * max(1.2 * factor - 1, 1))
     minutes = more * evidence.seconds_per_sweep / 60
-    # A run shorter than its own memory can only bound that memory from below.
-    bound = (
-        "at least"
-        if min((e.ess for e in varied), default=0) < 10 * evidence.chains or factor == 1
-        else "about"
-    )
-    advice = f"It needs {bound} {more:,} more sweeps ({float(f'{minutes:.2g}'):g} minutes)."
+    short = factor == 1 or min((e.ess for e in varied), default=0) < 10 * evidence.chains
+    caveat = ", a rough guess while the chains still remember their starts" if short else ""
+    advice = f"It needs about {more:,} more sweeps ({float(f'{minutes:.2g}'):g} minutes){caveat}."
     return Verdict("not_mixed", " ".join([*evidence.remarks, *against, advice]), more, minutes)

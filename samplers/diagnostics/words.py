@@ -16,9 +16,7 @@ def commonest(values: Array) -> int:
 
 def overlap_by_lag(codes: Array, lags: Array) -> Array:
     """The share of words that are the same a lag later, per chain: an array (lags, chains)."""
-    return np.array([(codes[:, lag:] == codes[:, :-lag]).mean((1, 2)) for lag in lags]).reshape(
-        -1, len(codes)
-    )
+    return np.array([(codes[:, lag:] == codes[:, :-lag]).mean((1, 2)) for lag in lags]).reshape(-1, len(codes))
 
 
 def overlap_between(codes: Array) -> float:
@@ -28,9 +26,7 @@ def overlap_between(codes: Array) -> float:
         return float("nan")
     pairs, owners = 0.0, np.arange(chains)[:, None] * (int(codes.max()) + 1)
     for words in np.moveaxis(codes, -1, 0):
-        everywhere, within = (
-            np.unique(w, return_counts=True)[1].astype(float) for w in (words, words + owners)
-        )
+        everywhere, within = (np.unique(w, return_counts=True)[1].astype(float) for w in (words, words + owners))
         pairs += everywhere @ everywhere - within @ within
     return pairs / (chains * (chains - 1) * draws**2 * positions)
 
@@ -70,10 +66,7 @@ def trapped(codes: Array) -> list[Caught]:
     if draws < FEWEST_TRAPPED_DRAWS:
         return []
     late, caught = codes[:, draws // 2 :], []
-    usual = (
-        np.array([np.bincount(late[..., p].ravel())[codes[:, -1, p]] for p in range(positions)]).T
-        / late.shape[1]
-    )
+    usual = np.array([np.bincount(late[..., p].ravel())[codes[:, -1, p]] for p in range(positions)]).T / late.shape[1]
     kept = (late == codes[:, -1:]).mean(1)
     held = (kept >= HELD) & (usual - kept <= 0.5 * (chains - 1))
     for chain in np.flatnonzero(2 * held.sum(1) > positions):

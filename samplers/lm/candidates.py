@@ -60,6 +60,5 @@ class Candidates:
             self._refill(rng, empty, memory)
         memory["queued"][chains] -= 1
         return {
-            name: memory[f"queued_{name}"][chains, memory["queued"][chains]]
-            for name in ("words", "log_p", "log_q")
+            name: memory[f"queued_{name}"][chains, memory["queued"][chains]] for name in ("words", "log_p", "log_q")
         }

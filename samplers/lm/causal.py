@@ -53,9 +53,7 @@ class Packed(nn.Module):
 
 
 class CausalModel:
-    def __init__(
-        self, name: str, revision: str | None = None, device: str = "auto", precision: str = "auto"
-    ) -> None:
+    def __init__(self, name: str, revision: str | None = None, device: str = "auto", precision: str = "auto") -> None:
         if precision == "int8":
             raise InputError("precision=int8 is for masked models only.")
         self.device = pick_device(device)
@@ -66,8 +64,7 @@ class CausalModel:
         if self.start is None:
             raise InputError(f"{name} has no start-of-text or end-of-text token.")
         ends_word = [
-            text[:1].isspace() or i == tokenizer.eos_token_id
-            for i, text in enumerate(self.pieces.later_texts)
+            text[:1].isspace() or i == tokenizer.eos_token_id for i, text in enumerate(self.pieces.later_texts)
         ]
         self.boundary = TokenSet(np.flatnonzero(ends_word))
         self.rows = 0  # here a row is one token through the model
@@ -81,9 +78,7 @@ class CausalModel:
 
     @torch.inference_mode()
     def _probe(self, network: Any) -> Tensor:
-        ids = torch.tensor(
-            [[self.start, *self.pieces.word(p, True).ids[:5]] for p in PROBES], device=self.device
-        )
+        ids = torch.tensor([[self.start, *self.pieces.word(p, True).ids[:5]] for p in PROBES], device=self.device)
         logits, cache = [], None
         for part in (ids[:, :3], *ids[:, 3:].split(1, 1)):
             features, cache = network(part, cache)
@@ -121,20 +116,14 @@ class CausalModel:
                         branches.setdefault((row, token), []).append((number, needs))
                     except StopIteration as end:
                         results[number] = end.value
-            parents, ids, riders = (
-                [row for row, _ in branches],
-                [[t] for _, t in branches],
-                list(branches.values()),
-            )
+            parents, ids, riders = ([row for row, _ in branches], [[t] for _, t in branches], list(branches.values()))
             if riders and parents != list(range(len(needed))):
                 cache.reorder_cache(torch.tensor(parents, device=self.device))
         return results
 
     def _distributions(self, features: Tensor) -> Generator[tuple[Array, Array], None, None]:
         for part in features.tensor_split(-(-len(features) // HEAD_ROWS)):
-            for logits in (
-                self.network.head(part).float().split(8 if self.device.type == "cpu" else HEAD_ROWS)
-            ):
+            for logits in self.network.head(part).float().split(8 if self.device.type == "cpu" else HEAD_ROWS):
                 log_probs = logits.log_softmax(1)
                 require_finite(log_probs[:, 0])
                 yield from zip(log_probs.cpu().numpy(), log_probs.exp().cpu().numpy())

@@ -45,9 +45,7 @@ class _Layer(nn.Module):
 
     def forward(self, x: Tensor, positions: Tensor) -> Tensor:
         rows, tokens, width = x.shape
-        *queries, key, value = (
-            self.project(x).view(rows, tokens, -1, self.heads, width // self.heads).unbind(2)
-        )
+        *queries, key, value = self.project(x).view(rows, tokens, -1, self.heads, width // self.heads).unbind(2)
         if self.query is not None:  # of the last layer, only the masked position is needed
             x = x[torch.arange(rows, device=x.device), positions][:, None]
             queries = [self.query(x).view(rows, 1, self.heads, -1)]
@@ -90,9 +88,7 @@ class Trimmed(nn.Module):
 
     def _keep_masked_position(self, module: Any, arguments: Any, output: Any) -> None:
         hidden = output.last_hidden_state
-        output.last_hidden_state = hidden[torch.arange(len(hidden), device=hidden.device), self.positions][
-            :, None
-        ]
+        output.last_hidden_state = hidden[torch.arange(len(hidden), device=hidden.device), self.positions][:, None]
 
     def forward(self, ids: Tensor, positions: Tensor) -> Tensor:
         self.positions = positions

@@ -35,9 +35,7 @@ class Energy:
 
     def around(self, words: Sequence[str], slot: int) -> tuple[list[int], list[int]]:
         """The tokens to the left and to the right of a slot."""
-        return self.opening + self.tokens(words, 0, slot), self.tokens(
-            words, slot + 1, len(words)
-        ) + self.closing
+        return self.opening + self.tokens(words, 0, slot), self.tokens(words, slot + 1, len(words)) + self.closing
 
     def terms(self, words: Sequence[str]) -> list[Term]:
         ids = self.opening + self.tokens(words, 0, len(words)) + self.closing
@@ -46,17 +44,13 @@ class Energy:
             word = self.model.pieces.word(text, self.space.opens_text(slot))
             for piece, group in enumerate(word.groups):
                 hidden = word.groups[piece:].count(group)
-                terms.append(
-                    Term(slot, ([*ids[:at], *[self.model.mask] * hidden, *ids[at + hidden :]], at), ids[at])
-                )
+                terms.append(Term(slot, ([*ids[:at], *[self.model.mask] * hidden, *ids[at + hidden :]], at), ids[at]))
                 at += 1
         return terms
 
     def values(self, features: Tensor, tokens: Sequence[int]) -> Array:
         values, batch = [], self.model.batch_rows
-        for part, wanted in zip(
-            features.split(batch), torch.tensor(tokens, device=features.device).split(batch)
-        ):
+        for part, wanted in zip(features.split(batch), torch.tensor(tokens, device=features.device).split(batch)):
             logits = self.head(part)
             values.append((logits if self.raw else logits.log_softmax(1)).gather(1, wanted[:, None])[:, 0])
         return torch.cat(values).cpu().numpy().astype(float)

@@ -50,9 +50,7 @@ class Scorer:
         return self.model.pieces.word(text, self.space.opens_text(slot)).ids
 
     def token_counts(self, sentences: Array) -> Array:
-        counts = [
-            sum(len(self._spelling(w, slot)) for slot, w in enumerate(words)) for words in sentences.tolist()
-        ]
+        counts = [sum(len(self._spelling(w, slot)) for slot, w in enumerate(words)) for words in sentences.tolist()]
         return np.array(counts, np.int32)
 
     def _closing(self, now: Any) -> Walk[float]:
@@ -76,9 +74,7 @@ class Scorer:
 
     def _run(self, walks: list[Walk[Any]]) -> list[Any]:
         size = -(-len(walks) // -(-len(walks) // self.batch)) if walks else 1
-        return [
-            r for i in range(0, len(walks), size) for r in self.model.run(self.before, walks[i : i + size])
-        ]
+        return [r for i in range(0, len(walks), size) for r in self.model.run(self.before, walks[i : i + size])]
 
     def by_word(self, sentences: Sequence[Sequence[str]]) -> list[Array]:
         """Per sentence, the log probability of each word and then the closing term."""
@@ -109,9 +105,7 @@ class Growth(Scorer):
         unit = max(float(log_probs[tokens.ids].max(initial=-np.inf)), _log(ending)) / self.temperature
         weights = np.exp(np.minimum(log_probs / self.temperature - unit, 0))
         ending = (
-            max(math.exp(_log(ending) / self.temperature - unit), self.model.boundary.mass(weights))
-            if may_end
-            else 0.0
+            max(math.exp(_log(ending) / self.temperature - unit), self.model.boundary.mass(weights)) if may_end else 0.0
         )
         return weights, tokens.mass(weights), ending, unit
 

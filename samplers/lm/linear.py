@@ -14,20 +14,14 @@ from samplers.streams import Array
 
 
 def can_pack(device: torch.device) -> bool:
-    return (
-        device.type == "cpu"
-        and torch.backends.mkldnn.is_available()
-        and platform.machine() in ("x86_64", "AMD64")
-    )
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 
 
 class Linear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> None:
         super().__init__()
         self.packed = weight.dtype == torch.float32 and can_pack(weight.device)
-        self.matrix = (
-            torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256) if self.packed else weight
-        )
+        self.matrix = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256) if self.packed else weight
         self.offset, self.gelu = bias, gelu
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
@@ -81,9 +75,7 @@ class Int8Linear(nn.Module):
         self.offset = self.offset + self.matrix @ centre
         self.scales = weight.abs().amax(1).clamp(min=1e-12) / 127
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.matrix = torch.ops.onednn.qlinear_prepack(
-            (weight / self.scales[:, None]).round().to(torch.int8), None
-        )
+        self.matrix = torch.ops.onednn.qlinear_prepack((weight / self.scales[:, None]).round().to(torch.int8), None)
         self.centre, self.shrink, self.calibrated = centre.numpy(), (1 / smooth).numpy(), True
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
@@ -92,19 +84,7 @@ class Int8Linear(nn.Module):
             quantized, scales = torch.empty(rows.shape, dtype=torch.uint8), torch.empty(len(rows), 1)
             _quantize_rows(rows.numpy(), self.centre, self.shrink, quantized.numpy(), scales.numpy())
             out = torch.ops.onednn.qlinear_pointwise(
-                quantized,
-                1.0,
-                128,
-                self.matrix,
-                self.scales,
-                self.zeros,
-                None,
-                1.0,
-                0,
-                torch.float32,
-                "none",
-                [],
-                "",
+                quantized, 1.0, 128, self.matrix, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
             )
             torch.addcmul(self.offset, out, scales, out=out)
         else:

@@ -31,13 +31,9 @@ class Checkpoint:
         self.name, self.masked = name, masked
         self._options = {"revision": revision, "trust_remote_code": False}
         self.config = self._fetch(AutoConfig)
-        known = (
-            transformers.MODEL_FOR_MASKED_LM_MAPPING if masked else transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-        )
+        known = transformers.MODEL_FOR_MASKED_LM_MAPPING if masked else transformers.MODEL_FOR_CAUSAL_LM_MAPPING
         encoder = type(self.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
-        if type(self.config) not in known or (
-            not masked and encoder and not getattr(self.config, "is_decoder", 0)
-        ):
+        if type(self.config) not in known or (not masked and encoder and not getattr(self.config, "is_decoder", 0)):
             kind = "masked" if masked else "causal"
             raise InputError(f"{name} is a {self.config.model_type} model, not a {kind} language model.")
         self.tokenizer = self._fetch(AutoTokenizer)
@@ -57,9 +53,7 @@ class Checkpoint:
     def stock(self) -> Any:
         loader = AutoModelForMaskedLM if self.masked else AutoModelForCausalLM
         transformers.logging.disable_progress_bar()
-        model, report = self._fetch(
-            loader, use_safetensors=True, output_loading_info=True, dtype=torch.float32
-        )
+        model, report = self._fetch(loader, use_safetensors=True, output_loading_info=True, dtype=torch.float32)
         if report["missing_keys"]:
             raise InputError(
                 f"{self.name} lacks the weights {listed(sorted(report['missing_keys']), 2)}, "

@@ -37,18 +37,13 @@ class MaskedModel:
             raise InputError(f"{name} has no mask token, so it is not a masked language model.")
         self.pieces, self.mask = Pieces(tokenizer), tokenizer.mask_token_id
         framed = tokenizer(tokenizer.mask_token)["input_ids"]
-        self._opening, self._closing = (
-            framed[: framed.index(self.mask)],
-            framed[framed.index(self.mask) + 1 :],
-        )
+        self._opening, self._closing = (framed[: framed.index(self.mask)], framed[framed.index(self.mask) + 1 :])
         # A CPU is fastest while a batch's activations fit its cache; a GPU wants all it can hold.
         self.batch_tokens = 1024 if self.device.type == "cpu" else 2**16
         self.batch_rows = 128 if self.device.type == "cpu" else 4096
         self.rows = 0
         paths = [encoders.Fused, encoders.Trimmed, encoders.Stock]
-        self.encoder, self.precision, self.error = tune(
-            paths, self._build, self._probe, precision, self.device
-        )
+        self.encoder, self.precision, self.error = tune(paths, self._build, self._probe, precision, self.device)
         self.path = type(self.encoder).__name__.lower()
         if compile:
             self.encoder.compile(mode="reduce-overhead" if self.device.type == "cuda" else None)
@@ -96,9 +91,7 @@ class MaskedModel:
         for number, (ids, _) in enumerate(rows):
             by_length[len(ids)].append(number)
         parts = [
-            self.same_length_features(
-                np.array([rows[i][0] for i in group]), np.array([rows[i][1] for i in group])
-            )
+            self.same_length_features(np.array([rows[i][0] for i in group]), np.array([rows[i][1] for i in group]))
             for group in by_length.values()
         ]
         return torch.cat(parts)[np.argsort(np.concatenate(list(by_length.values())))]
@@ -111,9 +104,7 @@ class MaskedModel:
             layer = Linear(output.weight[chosen], None if output.bias is None else output.bias[chosen])
 
         def logits(features: Tensor) -> Tensor:
-            values = (
-                features[:, chosen] if output is None else layer(features.to(output.weight.dtype)).float()
-            )
+            values = features[:, chosen] if output is None else layer(features.to(output.weight.dtype)).float()
             require_finite(values.sum(1))
             return values
 

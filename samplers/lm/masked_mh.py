@@ -61,9 +61,7 @@ class MaskedMetropolis(AcceptReject):
         """The energy of each sentence (-inf once below `least`), and its features that proposals can use."""
         sentences = state.tolist()
         # The changed word and its neighbors are the likeliest to sink a proposal, so they go first.
-        pending = [
-            sorted(self.energy.terms(w), key=lambda t: abs(t.slot - s)) for w, s in zip(sentences, sites)
-        ]  # noqa: B023
+        pending = [sorted(self.energy.terms(w), key=lambda t: abs(t.slot - s)) for w, s in zip(sentences, sites)]  # noqa: B023
         scores = {"energy": np.zeros(len(state)), "known": np.zeros(state.shape, bool)}
         rounds = 1 if self.energy.raw else ROUNDS
         for number in range(rounds):
@@ -83,9 +81,7 @@ class MaskedMetropolis(AcceptReject):
             if not reused.all():
                 parts.append(self.model.features([batch[i][1].row for i in np.flatnonzero(~reused)]))
             features = torch.cat(parts)[np.argsort(np.argsort(~reused, kind="stable"))]
-            np.add.at(
-                scores["energy"], chains, self.energy.values(features, [term.token for _, term in batch])
-            )
+            np.add.at(scores["energy"], chains, self.energy.values(features, [term.token for _, term in batch]))
             kept = scores.setdefault("features", np.zeros((*state.shape, features.shape[1]), np.float32))
             kept[chains[proposes], slots[proposes]] = features[proposes].cpu().numpy()
             scores["known"][chains[proposes], slots[proposes]] = True
@@ -102,9 +98,7 @@ class MaskedMetropolis(AcceptReject):
 
     def weigh(self, rng: Streams, state: Array, sites: Array, floor: Array) -> tuple[Array, Array]:
         if not np.array_equal(self.memory.get("words", ()), state):
-            self.memory.update(
-                self._score(state, sites, np.full(len(state), -np.inf), None), words=state.copy()
-            )
+            self.memory.update(self._score(state, sites, np.full(len(state), -np.inf), None), words=state.copy())
         features = None if self.spelled else self._proposal_features(state, sites)
         if self.spelled:
             words, log_ratio = self.spelled.propose(rng, state, sites)

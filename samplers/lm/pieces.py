@@ -33,9 +33,7 @@ class Pieces:
         probe = ["It's", "42,", "(unbelievably)", "so."]
         apart = [token for i, word in enumerate(probe) for token in self.word(word, i == 0).ids]
         if tuple(apart) != self.word(" ".join(probe), True).ids:
-            raise InputError(
-                f"The tokens of {tokenizer.name_or_path} reach across spaces, so they are not words."
-            )
+            raise InputError(f"The tokens of {tokenizer.name_or_path} reach across spaces, so they are not words.")
 
     def _word(self, text: str, first: bool) -> Word:
         encoding = self.backend.encode(text if first else f"{ANCHOR} {text}", add_special_tokens=False)
@@ -45,10 +43,7 @@ class Pieces:
     def ids(self, words: Sequence[str], first: bool) -> list[list[int]]:
         texts = list(words) if first else [f"{ANCHOR} {word}" for word in words]
         skip = 0 if first else len(self.anchor)
-        return [
-            encoding.ids[skip:]
-            for encoding in self.backend.encode_batch_fast(texts, add_special_tokens=False)
-        ]
+        return [encoding.ids[skip:] for encoding in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
 
     def mark(self, mark: str) -> tuple[int, ...]:
         """The tokens of punctuation that follows a word."""
@@ -56,11 +51,7 @@ class Pieces:
 
     def text(self, ids: Sequence[int], first: bool) -> str:
         """What `ids` spell: unless `first`, with the space that they start with."""
-        return (
-            self.backend.decode(list(ids))
-            if first
-            else self.backend.decode([*self.anchor, *ids])[len(ANCHOR) :]
-        )
+        return self.backend.decode(list(ids)) if first else self.backend.decode([*self.anchor, *ids])[len(ANCHOR) :]
 
     @cached_property
     def first_texts(self) -> list[str]:
@@ -73,8 +64,7 @@ class Pieces:
 
     def context(self, space: Space) -> tuple[list[int], list[int]]:
         before, after = (
-            list(self.word(t, first).ids) if t else []
-            for t, first in ((space.before, True), (space.after, False))
+            list(self.word(t, first).ids) if t else [] for t, first in ((space.before, True), (space.after, False))
         )
         return before, after
 
@@ -90,6 +80,4 @@ class Pieces:
         owners: dict[tuple[int, ...], str] = {}
         for word, ids in zip(space.lexicon, spellings):
             if owners.setdefault(tuple(ids), word) != word:
-                raise InputError(
-                    f"{name} cannot tell {owners[tuple(ids)]!r} from {word!r}. Keep one in the lexicon."
-                )
+                raise InputError(f"{name} cannot tell {owners[tuple(ids)]!r} from {word!r}. Keep one in the lexicon.")

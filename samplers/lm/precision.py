@@ -8,12 +8,7 @@ import torch
 from samplers.errors import InputError, unknown
 from samplers.lm.linear import can_pack
 
-DTYPES = {
-    "float32": torch.float32,
-    "float16": torch.float16,
-    "bfloat16": torch.bfloat16,
-    "int8": torch.float32,
-}
+DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16, "int8": torch.float32}
 SHORTCUT_ERROR = 2e-4  # mean total variation that rounding alone can explain
 AUTO_ERROR = 0.002
 LOSSY_ERROR = 0.02  # for a precision asked for by name

@@ -35,9 +35,7 @@ def _slot(item: str, last: bool, is_open: bool) -> Slot:
     ending = _ENDING.search(item) if last else re.search(r"(?<=^_)[,;:.?!]+$", item)
     word, mark = (item[: ending.start()], ending.group()) if ending else (item, "")
     if word != "_" and re.search(r"(?<![^\W_])_|_(?![^\W_])", word):
-        raise InputError(
-            f"In the template, {item!r} is unclear: write each free word as one _ between spaces."
-        )
+        raise InputError(f"In the template, {item!r} is unclear: write each free word as one _ between spaces.")
     marks: tuple[str, ...] = (mark,)
     if last and not mark:
         marks = END_MARKS if is_open else (".",)
@@ -134,8 +132,4 @@ class Space:
     def sentences(self, most: int) -> Array | None:
         """Every sentence as a state, or None if there are more than `most`."""
         choices = [self.choices(slot) or [] for slot in range(len(self.slots))]
-        return (
-            np.array(list(product(*choices)), self.dtype)
-            if 0 < math.prod(map(len, choices)) <= most
-            else None
-        )
+        return np.array(list(product(*choices)), self.dtype) if 0 < math.prod(map(len, choices)) <= most else None

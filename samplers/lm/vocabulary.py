@@ -27,9 +27,7 @@ def single_token_words(pieces: Pieces) -> tuple[list[str], Array]:
     texts = dict.fromkeys(text.strip() for text in pieces.first_texts)
     words = [text for text in texts if LETTERS.fullmatch(text) and len(text) <= 48]
     spellings = (pieces.ids(words, first) for first in (True, False))
-    tokens = np.array(
-        [[i[0] if len(i) == 1 and i[0] not in pieces.special else -1 for i in ids] for ids in spellings]
-    )
+    tokens = np.array([[i[0] if len(i) == 1 and i[0] not in pieces.special else -1 for i in ids] for ids in spellings])
     return words, tokens
 
 
@@ -50,9 +48,7 @@ class Vocabulary:
             self.words = list(space.lexicon)
             spellings = [pieces.ids(self.words, space.opens_text(form)) for form in (0, 1)]
             self.tokens = np.array([[ids[0] for ids in form] for form in spellings])
-            self.several_pieces = [
-                w for i, w in enumerate(self.words) if any(len(spellings[f][i]) > 1 for f in forms)
-            ]
+            self.several_pieces = [w for i, w in enumerate(self.words) if any(len(spellings[f][i]) > 1 for f in forms)]
         else:
             self.words, tokens = single_token_words(pieces)
             self.tokens = tokens[[0 if space.opens_text(0) else 1, 1]]
@@ -62,9 +58,7 @@ class Vocabulary:
         used = np.unique(self.tokens[self.tokens >= 0])
         self._head = model.head(used)
         self._columns = torch.as_tensor(np.searchsorted(used, self.tokens), device=model.device)
-        self._barred = torch.as_tensor(
-            np.where(self.tokens < 0, -np.inf, 0).astype(np.float32), device=model.device
-        )
+        self._barred = torch.as_tensor(np.where(self.tokens < 0, -np.inf, 0).astype(np.float32), device=model.device)
 
     def require_single_tokens(self, sampler: str) -> None:
         if self.several_pieces:
@@ -109,9 +103,7 @@ class Shaping:
             cut = log_probs.masked_fill(log_probs < least, -np.inf).log_softmax(1)
             log_probs = torch.logaddexp(cut + np.log1p(-UNSHAPED_SHARE), log_probs + np.log(UNSHAPED_SHARE))
         if self.uniform_share:
-            log_probs = (
-                log_probs.exp() * (1 - self.uniform_share) + self.uniform_share / logits.shape[1]
-            ).log()
+            log_probs = (log_probs.exp() * (1 - self.uniform_share) + self.uniform_share / logits.shape[1]).log()
         return log_probs
 
 
@@ -129,9 +121,7 @@ class DeviceCategorical:
 
     @property
     def probs(self) -> Array:
-        probs = np.exp(
-            np.concatenate([log_probs.cpu().numpy() for _, log_probs in self._each()]), dtype=float
-        )
+        probs = np.exp(np.concatenate([log_probs.cpu().numpy() for _, log_probs in self._each()]), dtype=float)
         return probs / probs.sum(1, keepdims=True)
 
     def sample(self, rng: Streams) -> Array:
@@ -152,9 +142,7 @@ class DeviceCategorical:
         return torch.cat(parts)[:, 0].cpu().numpy().astype(float)
 
 
-def word_distribution(
-    vocabulary: Vocabulary, features: Tensor, slots: Array, shaping: Shaping
-) -> DeviceCategorical:
+def word_distribution(vocabulary: Vocabulary, features: Tensor, slots: Array, shaping: Shaping) -> DeviceCategorical:
     def log_probs(rows: slice) -> Tensor:
         return shaping(vocabulary.logits(features[rows], slots[rows]))
 

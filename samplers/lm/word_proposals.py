@@ -33,9 +33,7 @@ class ListedWords:
         old = state[np.arange(len(state)), sites].tolist()
         distribution = word_distribution(self.vocabulary, features, sites, self.shaping)
         new = distribution.sample(rng)
-        reverse = distribution.log_prob(
-            np.array([self.vocabulary.number(s, text) for s, text in zip(sites, old)])
-        )
+        reverse = distribution.log_prob(np.array([self.vocabulary.number(s, text) for s, text in zip(sites, old)]))
         words = [self.vocabulary.words[n] + self._mark(s, text) for n, s, text in zip(new, sites, old)]
         return words, reverse - distribution.drawn_log_prob
 
@@ -80,12 +78,8 @@ class SpelledWords:
                 for c in chains
             ]  # fmt: skip
             logits = self.energy.head(model.features(rows))[:, : len(self._starts_word)]
-            inside = torch.tensor(
-                [piece > 0 and self._ends_in_letter[spellings[c][piece - 1]] for c in chains]
-            )
-            log_probs = self.shaping(
-                logits + UNLIKELY_PIECE * (inside[:, None] & self._starts_word).to(logits)
-            )
+            inside = torch.tensor([piece > 0 and self._ends_in_letter[spellings[c][piece - 1]] for c in chains])
+            log_probs = self.shaping(logits + UNLIKELY_PIECE * (inside[:, None] & self._starts_word).to(logits))
             distribution = DeviceCategorical(log_probs.__getitem__, len(chains), len(chains))
             tokens = choose(distribution, chains, piece)
             log_q[chains] += distribution.log_prob(tokens)
@@ -96,9 +90,7 @@ class SpelledWords:
     def propose(self, rng: Streams, state: Array, sites: Array) -> tuple[list[str], Array]:
         counts = 1 + np.floor(np.log(rng.uniform()) / np.log(ONE_MORE_PIECE)).astype(int)
         drawn = [[0] * count for count in counts]
-        forward = self._fill(
-            state, sites, drawn, lambda distribution, chains, _: distribution.sample(rng[chains])
-        )
+        forward = self._fill(state, sites, drawn, lambda distribution, chains, _: distribution.sample(rng[chains]))
         words = [self._text(ids, slot) for ids, slot in zip(drawn, sites)]
         # A piece sequence that is not the tokenizer's own could never be proposed in reverse.
         valid = np.flatnonzero(
@@ -108,10 +100,7 @@ class SpelledWords:
         if len(valid):
             old = [self._ids(str(state[c, sites[c]]), sites[c]) for c in valid]
             reverse = self._fill(
-                state[valid],
-                sites[valid],
-                old,
-                lambda _, chains, piece: np.array([old[c][piece] for c in chains]),
+                state[valid], sites[valid], old, lambda _, chains, piece: np.array([old[c][piece] for c in chains])
             )
             log_hastings[valid] = reverse - forward[valid]
         return words, log_hastings

@@ -52,17 +52,11 @@ def _factor_blocks(target: FactorGraph) -> dict[int, tuple[list[int], Array]]:
     return blocks
 
 
-def _connecting_moves(
-    target: FactorGraph | Coloring,
-) -> tuple[Callable[[CompiledTarget], CompiledTarget], str, bool]:
+def _connecting_moves(target: FactorGraph | Coloring) -> tuple[Callable[[CompiledTarget], CompiledTarget], str, bool]:
     """How to add moves to the target, their name, and whether they are proved to connect the space."""
     if isinstance(target, Coloring):
         # Las Vergnas and Meyniel (1981); with two colors, a swap flips a whole component.
-        return (
-            with_kempe_chains,
-            "Kempe chains",
-            target.colors > target.graph.degeneracy or target.colors == 2,
-        )
+        return (with_kempe_chains, "Kempe chains", target.colors > target.graph.degeneracy or target.colors == 2)
     split = [group for group in target.constraints.groups if not group.connected]
     blocks = {
         group.variables[0]: (group.variables, group.configurations)
@@ -70,16 +64,10 @@ def _connecting_moves(
         if group.configurations is not None and len(group.configurations) <= MOST_BLOCK_ROWS
     }
     proved = len(blocks) == len(split)
-    return (
-        lambda base: with_blocks(base, blocks if proved else _factor_blocks(target)),
-        "block updates",
-        proved,
-    )
+    return (lambda base: with_blocks(base, blocks if proved else _factor_blocks(target)), "block updates", proved)
 
 
-def choose(
-    name: str, target: FactorGraph | Coloring, scan: Scan, start: Callable[[], Array], seed: int
-) -> Choice:
+def choose(name: str, target: FactorGraph | Coloring, scan: Scan, start: Callable[[], Array], seed: int) -> Choice:
     """The sampler called `name`. `start` gives a few possible states, for proofs and pilot runs."""
     if name not in SAMPLERS:
         raise unknown("sampler", name, SAMPLERS)

@@ -52,9 +52,7 @@ def _repair(start: Array, neighbors: Array, colors: int, stream: Array, x: Array
             return True
         work += len(x) + clashing * colors + 50
         if chosen >= 0:
-            barred_until[chosen, x[chosen]] = move + int(
-                0.6 * clashing + 10 * next_uniform(stream) + move % 997 // 50
-            )
+            barred_until[chosen, x[chosen]] = move + int(0.6 * clashing + 10 * next_uniform(stream) + move % 997 // 50)
             for link in range(start[chosen], start[chosen + 1]):
                 clashes[neighbors[link], x[chosen]] -= 1
                 clashes[neighbors[link], new] += 1

@@ -56,9 +56,7 @@ class Group:
 
 class Constraints:
     def __init__(self, sizes: Array, factors: Iterable[Factor], evidence: Mapping[int, int]) -> None:
-        self.domains = {
-            v: np.array([evidence[v]]) if v in evidence else np.arange(n) for v, n in enumerate(sizes)
-        }
+        self.domains = {v: np.array([evidence[v]]) if v in evidence else np.arange(n) for v, n in enumerate(sizes)}
         self.hard = [Factor(scope, table > 0) for scope, table in factors if not table.all()]
         self.touching = defaultdict(list)
         for number, (scope, _) in enumerate(self.hard):
@@ -71,9 +69,7 @@ class Constraints:
             if group.configurations is not None:
                 self.domains.update(zip(group.variables, map(np.unique, group.configurations.T)))
 
-    def _propagate(
-        self, domains: dict[int, Array], pending: Iterable[int], undo: list[tuple[int, Array]]
-    ) -> bool:
+    def _propagate(self, domains: dict[int, Array], pending: Iterable[int], undo: list[tuple[int, Array]]) -> bool:
         """Drop values that some factor rules out (arc consistency). False if a variable has none left."""
         queue = set(pending)
         while queue:
@@ -113,15 +109,11 @@ class Constraints:
             table = allowed.transpose([scope.index(v) for v in known + new])
             table = table[np.ix_(*map(np.arange, table.shape[: len(known)]), *(self.domains[v] for v in new))]
             keys = tuple(rows[:, variables.index(v)] for v in known)
-            count = np.sum(table.sum(tuple(range(len(known), table.ndim)))[keys]) * (
-                1 if known else len(rows)
-            )
+            count = np.sum(table.sum(tuple(range(len(known), table.ndim)))[keys]) * (1 if known else len(rows))
             too_wide = len(rows) * math.prod(table.shape[len(known) :]) > 4 * MOST_GROUP_CELLS
             if too_wide or count * (len(variables) + len(new)) > MOST_GROUP_CELLS:
                 return Group(sorted({v for scope, _ in factors for v in scope}), factors, None)
-            parent, *picked = np.nonzero(
-                table[keys] if known else np.broadcast_to(table, (len(rows), *table.shape))
-            )
+            parent, *picked = np.nonzero(table[keys] if known else np.broadcast_to(table, (len(rows), *table.shape)))
             if not len(parent):
                 raise Impossible
             rows = np.column_stack([rows[parent], *(self.domains[v][i] for v, i in zip(new, picked))])

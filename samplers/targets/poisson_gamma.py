@@ -110,9 +110,7 @@ class PoissonGamma(CompiledTarget):
         self.counts, self.exposures = np.array(counts, dtype=float), np.array(exposures, dtype=float)
         self.prior = float(shape), float(rate)
         if not (0 < shape < np.inf and 0 < rate < np.inf):
-            raise InputError(
-                f"The prior's alpha and beta must be above 0 and finite, not {shape} and {rate}."
-            )
+            raise InputError(f"The prior's alpha and beta must be above 0 and finite, not {shape} and {rate}.")
         whole = np.isfinite(self.counts) & (self.counts >= 0) & (self.counts == self.counts.round())
         if not (len(whole) and whole.all() and (np.isfinite(self.exposures) & (self.exposures > 0)).all()):
             raise InputError("Counts must be whole and not negative, and exposures above 0.")
@@ -136,9 +134,7 @@ class PoissonGamma(CompiledTarget):
 
     def dispersed(self, rng: Streams) -> Array:
         uniforms = rng.uniforms(len(self.sizes))
-        return np.where(
-            self.sizes > 0, np.floor(uniforms * self.sizes), self.centre * np.exp(4 * uniforms - 2)
-        )
+        return np.where(self.sizes > 0, np.floor(uniforms * self.sizes), self.centre * np.exp(4 * uniforms - 2))
 
     def kernel(self, sampler: str) -> Kernel:
         if sampler not in SAMPLERS:
@@ -146,9 +142,7 @@ class PoissonGamma(CompiledTarget):
         if sampler != "mh":
             return Gibbs(self)
         jump = Metropolis(self, UniformValue(self.sizes))
-        return PerSite(
-            Metropolis(self, LogWalk(self.steps)), {int(s): jump for s in np.flatnonzero(self.sizes)}
-        )
+        return PerSite(Metropolis(self, LogWalk(self.steps)), {int(s): jump for s in np.flatnonzero(self.sizes)})
 
 
 class Conjugate(PoissonGamma):

@@ -55,9 +55,7 @@ def _hierarchical(target: PoissonGamma) -> Posterior:
             log_mass += gammaln(alpha + count) - gammaln(alpha)
             log_mass += alpha * np.log(beta) - (alpha + count) * np.log(beta + exposure)
         held = np.nonzero(log_mass > log_mass.max() - 22)
-        bounds = np.array(
-            [a[[max(i.min() - 1, 0), min(i.max() + 1, points - 1)]] for a, i in zip(axes, held)]
-        )
+        bounds = np.array([a[[max(i.min() - 1, 0), min(i.max() + 1, points - 1)]] for a, i in zip(axes, held)])
     mass = softmax(log_mass)
     alphas, betas = (np.broadcast_to(grid, mass.shape)[held] for grid in (alpha, beta))
     thetas = zip(target.names[2:], target.counts, target.exposures)
@@ -71,9 +69,7 @@ def _hierarchical(target: PoissonGamma) -> Posterior:
 
 def posterior(target: PoissonGamma) -> Posterior:
     if isinstance(target, Conjugate):
-        return _from_gammas(
-            np.ones(1), {"rate": (np.array([target.model.shape]), np.array([target.model.rate]))}
-        )
+        return _from_gammas(np.ones(1), {"rate": (np.array([target.model.shape]), np.array([target.model.rate]))})
     if isinstance(target, Changepoint):
         return _changepoint(target)
     return _hierarchical(target) if len(target.counts) <= MOST_QUADRATURE_UNITS else Posterior({}, {})
