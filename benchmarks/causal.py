@@ -113,8 +113,10 @@ def _chain_rate(name: str, kernel: CausalMetropolis, start: Array, seconds: floa
         series[f"word {slot + 1}"] = states[..., slot] == words[counts.argmax()]
     worst = min((estimate(key, values) for key, values in series.items()), key=lambda e: e.ess_bulk)
     say(
-        f"  {name}: {worst.ess_bulk / seconds:.3f} ESS/s (ESS {worst.ess_bulk:.0f} for {worst.statistic}; {states.shape[1]} sweeps, "
-        f"{seconds:.0f} s); mean log P {series['log_p'].mean():.1f}; {(states[:, -1] != start)[:, free].mean():.0%} of words changed"
+        f"  {name}: {worst.ess_bulk / seconds:.3f} ESS/s "
+        f"(ESS {worst.ess_bulk:.0f} for {worst.statistic}; {states.shape[1]} sweeps, "
+        f"{seconds:.0f} s); mean log P {series['log_p'].mean():.1f}; "
+        f"{(states[:, -1] != start)[:, free].mean():.0%} of words changed"
     )
     return worst.ess_bulk / seconds, states
 
@@ -133,7 +135,8 @@ def _told_apart(name: str, scorer: Any, words: Array, groups: Array, fresh: Arra
         )
     )
     say(
-        f"  {name} against fresh exact draws: AUC {auc:.2f} ({low:.2f} to {high:.2f}); log P differs by {sides[0].log_p.mean() - sides[1].log_p.mean():.1f} ± {error:.1f}"
+        f"  {name} against fresh exact draws: AUC {auc:.2f} ({low:.2f} to {high:.2f}); "
+        f"log P differs by {sides[0].log_p.mean() - sides[1].log_p.mean():.1f} ± {error:.1f}"
     )
 
 
@@ -146,7 +149,8 @@ def main(options: Options) -> None:
     rejected, plain_spent = plain_rejection(model, space, seconds / 2)
     plain = len(rejected) / plain_spent
     say(
-        f"  plain rejection: {plain:.2f} sentences/s ({len(rejected)}); exact: {len(drawn) / spent:.2f} ({len(drawn)}) = {len(drawn) / spent / plain:.2f}x"
+        f"  plain rejection: {plain:.2f} sentences/s ({len(rejected)}); "
+        f"exact: {len(drawn) / spent:.2f} ({len(drawn)}) = {len(drawn) / spent / plain:.2f}x"
     )
     start, fresh = drawn[:CHAINS], drawn[CHAINS:]
     ours, states = _chain_rate("mh_causal", CausalMetropolis(model, space), start, seconds)

@@ -22,8 +22,8 @@ from samplers.targets.constraints import Factor
 from samplers.targets.factor_graph import FactorGraph
 
 OUR_UPDATES = 6e7
-COMMAND_UPDATES = 4e8
-PEER_UPDATES = {"JAGS": 1e6, "THRML": 5e6}
+COMMAND_UPDATES = 5e8
+PEER_UPDATES = {"JAGS": 4e5, "THRML": 2e6}
 Peer = Callable[[Array, Array, int], Timed]
 
 
@@ -112,7 +112,8 @@ def _without_peers() -> None:
                 partial(s.draw, choice.sampler, s.Chains(start, s.Streams.seeded(0, chains)), s.Schedule(sweeps))
             )
         say(
-            f"grid:32x32, {colors} colors, {choice.moves}, {scan}, {chains} chains: {ours.draws.size / ours.seconds / 1e6:.1f} M/s"
+            f"grid:32x32, {colors} colors, {choice.moves}, {scan}, {chains} chains: "
+            f"{ours.draws.size / ours.seconds / 1e6:.1f} M/s"
         )
     kernel = s.Gibbs(s.Conditionals(lambda x, site: s.Normal(0.8 * x[:, 1 - site], 0.6)))
     for chains, sweeps in ((4, 1), (4, 5000), (4096, 1000)):
@@ -122,7 +123,11 @@ def _without_peers() -> None:
 
 
 def main(options: Options) -> None:
-    graphs = {"grid:32x32": 6, options.data / "graphs/DSJC125.1.col": 25, options.data / "graphs/myciel3.col": 7}
+    graphs: dict[Any, int] = {
+        "grid:32x32": 6,
+        options.data / "graphs/DSJC125.1.col": 25,
+        options.data / "graphs/myciel3.col": 7,
+    }
     for source, colors in graphs.items():
         if isinstance(source, str) or source.exists():
             graph = (generate(source) if isinstance(source, str) else read_graph(str(source)))[1]

@@ -71,7 +71,8 @@ def _race(name: str, precision: str, chain_counts: tuple[int, ...], compile: boo
         limit = operations / seconds["products"] / _operations_per_row(len(target.vocabulary.words))
         share = f", {rate / limit:.0%} of the matrix-product limit" if name == BERT and precision == "auto" else ""
         say(
-            f"{name}, {model.precision}{', compiled' * compile}, {chains} chains: {rate:,.0f} updates/s = {ratios}{share}; "
+            f"{name}, {model.precision}{', compiled' * compile}, {chains} chains: "
+            f"{rate:,.0f} updates/s = {ratios}{share}; "
             f"total variation from stock {np.abs(gaps).sum(-1).mean() / 2:.1e}"
         )
 
@@ -88,6 +89,7 @@ def main(options: Options) -> None:
         _race(name, "auto", (16,))
     done = command("sentences", chains=64, burn_in=10, sweeps=40)
     say(
-        f"command, 64 chains: {done.summary.updates / done.seconds:.0f} updates/s; sampling {done.summary.seconds:.0f} s, "
+        f"command, 64 chains: {done.summary.updates / done.seconds:.0f} updates/s; "
+        f"sampling {done.summary.seconds:.0f} s, "
         f"all else {done.seconds - done.summary.seconds:.1f} s; {done.megabytes:.0f} MB"
     )

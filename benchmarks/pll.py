@@ -1,6 +1,7 @@
 """mh_pll beside the published scheme: one stock pass to propose, and one per token to score."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,12 +52,13 @@ def main(options: Options) -> None:
     state, rows_before, rounds = target.from_words(chains.state), model.rows, 5
     energy = published.pll(state)
     gap = np.abs(energy - chains.memory["energy"]).max()
-    contenders = {
+    contenders: dict[str, Any] = {
         "ours": partial(sweeper.advance, chains, np.ones(1, bool)),
         "published": partial(published.mh_sweep, state, energy),
     }
     seconds = interleaved(contenders, rounds)
     say(
-        f"{CHAINS} chains: {state.size / seconds['ours']:.1f} updates/s = {seconds['published'] / seconds['ours']:.2f}x; "
+        f"{CHAINS} chains: {state.size / seconds['ours']:.1f} updates/s = "
+        f"{seconds['published'] / seconds['ours']:.2f}x; "
         f"{(model.rows - rows_before) / state.size / (rounds + 1):.2f} rows an update; largest gap in PLL {gap:.1e}"
     )

@@ -27,7 +27,8 @@ def _until_sampling() -> float:
 def main(options: Options) -> None:
     helping = interleaved({"help": lambda: subprocess.check_output([sys.executable, "-m", "pipeline", "--help"])}, 3)
     say(
-        f"--help: {helping['help']:.2f} s; a toy run has saved its draws after {sorted(_until_sampling() for _ in range(3))[1]:.2f} s"
+        f"--help: {helping['help']:.2f} s; "
+        f"a toy run has saved its draws after {sorted(_until_sampling() for _ in range(3))[1]:.2f} s"
     )
     for stage, key, sizes, settings in CASES:
         for size in sizes:

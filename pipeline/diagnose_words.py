@@ -58,7 +58,8 @@ def describe_words(samples: pd.DataFrame, facts: dict[str, Any], evidence: Evide
     free, settings = facts["free_slots"], facts["settings"]
     numbers, vocabulary = pd.factorize(samples.sentence.str.split(" ").explode())
     codes = numbers.reshape(-1, settings["chains"], len(numbers) // len(samples)).swapaxes(0, 1)[..., free]
-    indicators, positions = {}, []
+    indicators: dict[str, Array] = {}
+    positions = []
     for slot, column in zip(free, np.moveaxis(codes, -1, 0)):
         top = words.commonest(column)
         if len(indicators) < MOST_INDICATORS:

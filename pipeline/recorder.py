@@ -30,7 +30,6 @@ def trace_stride(sweeps: Array, chains: int) -> Array:
 class Unsaved(NamedTuple):
     """Replaced as a whole, so that an interrupt cannot leave rows and checkpoint out of step."""
 
-    first_sweep: int
     samples: tuple[pa.Table, ...]
     trace: tuple[pa.Table, ...]
     checkpoint: Checkpoint
@@ -40,7 +39,7 @@ class Recorder:
     def __init__(self, store: StageStore, problem: Problem, schedule: Schedule, start: Checkpoint) -> None:
         self.store, self.problem, self.schedule = store, problem, schedule
         self.chains = len(start.chains.state)
-        self._unsaved = Unsaved(start.chains.sweep + 1, (), (), start)
+        self._unsaved = Unsaved((), (), start)
         self._saved_at = time.monotonic()
 
     def _traced(self, sweeps: Array) -> Array:
@@ -67,18 +66,18 @@ class Recorder:
         now = Checkpoint(
             chains.take(slice(None)), tallies, last.seconds + block.seconds, last.model_rows + block.model_rows
         )
-        self._unsaved = Unsaved(before.first_sweep, (*before.samples, samples), trace, now)
+        self._unsaved = Unsaved((*before.samples, samples), trace, now)
         held = sum(table.get_total_buffer_size() for table in (*self._unsaved.samples, *trace))
         if time.monotonic() + block.seconds - self._saved_at > SAVE_SECONDS or held > SAVE_BYTES:
             self.save()
 
     def save(self) -> None:
-        first_sweep, samples, trace, checkpoint = self._unsaved
+        samples, trace, checkpoint = self._unsaved
         nothing, no_states = np.empty(0, np.int64), checkpoint.chains.state[:0]
         samples = samples or (self._table(nothing, self.problem.columns(no_states)),)
         trace = trace or (self._table(nothing, dict.fromkeys(["change_rate", "accept_rate"], np.empty(0))),)
-        self.store.append("samples", first_sweep, pa.concat_tables(samples))
-        self.store.append("trace", first_sweep, pa.concat_tables(trace))
+        self.store.append("samples", pa.concat_tables(samples), self.chains)
+        self.store.append("trace", pa.concat_tables(trace), self.chains)
         self.store.save(checkpoint)
-        self._unsaved = Unsaved(checkpoint.chains.sweep + 1, (), (), checkpoint)
+        self._unsaved = Unsaved((), (), checkpoint)
         self._saved_at = time.monotonic()

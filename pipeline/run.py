@@ -27,7 +27,7 @@ from pipeline.store import (
 from samplers import chain
 from samplers.errors import InputError, unknown
 from samplers.streams import Streams
-from samplers.sweeps import Chains, Sampler
+from samplers.sweeps import Block, Chains, Sampler
 
 PACKAGES = ("sentence-mcmc", "numpy", "numba", "scipy", "pandas", "pyarrow", "arviz-stats", "torch", "transformers")
 DEFAULT_MINUTES = 10.0  # the budget for reaching target_ess
@@ -137,10 +137,14 @@ def _sample(store: StageStore, problem: Problem, sampler: Sampler, settings: Sta
     minutes = settings.max_minutes or (DEFAULT_MINUTES if settings.target_ess else float("inf"))
     deadline, until = time.monotonic() + 60 * minutes, schedule.end
     with terminal.progress(store.stage, chains.sweep) as show:
+
+        def watch(block: Block, now: Chains) -> bool:
+            show(now.sweep, until)
+            return time.monotonic() > deadline
+
         while True:
-            observers = [recorder, lambda _, now: show(now.sweep, until) or time.monotonic() > deadline]  # noqa: B023
             try:
-                chain.run(sampler, chains, until, recorder.wanted, observers)
+                chain.run(sampler, chains, until, recorder.wanted, [recorder, watch])
             finally:
                 recorder.save()
             if settings.target_ess is None or time.monotonic() > deadline:

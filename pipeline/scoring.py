@@ -30,7 +30,7 @@ def score(
     if not all(isinstance(text, str) and text.split() for text in texts):
         raise InputError("Every sentence must be text with at least one word.")
     words, space = [text.split() for text in texts], Space.of(1, before=before, after=after)
-    scores = {}
+    scores: dict[str, list] = {}
     if model is not None:
         scores["pll"] = Energy(masked_model_of(model, None, device, "float32"), space).by_word(words)
     if causal_model is not None:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,10 @@ from filelock import FileLock, Timeout
 from pipeline.schema import STAGES
 from samplers.errors import InputError
 from samplers.streams import Array, Streams
-from samplers.sweeps import Chains
+from samplers.sweeps import Chains, threads
 
 FORMAT = 1
+CELLS_PER_THREAD = 2**21
 ALL_STAGES = (*STAGES, "custom")
 STREAMED = ("samples", "trace")
 RUN_FILES = ("run.json", "sweep.json", "config.yaml", "multirun.yaml", "report.html", *ALL_STAGES)
@@ -34,6 +36,19 @@ def write_atomically(path: Path, write: Callable[[Any], object]) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _write_part(path: Path, table: pa.Table) -> None:
+    """With the encodings that are quickest to write: the defaults take up to six times as long."""
+    table = pa.Table.from_arrays(table.columns, schema=pa.schema(f.with_nullable(False) for f in table.schema))
+    numbers = {f.name: f.type for f in table.schema if pa.types.is_primitive(f.type)}
+    options = {
+        "use_dictionary": [name for name in table.column_names if name not in numbers] + ["state.list.element"],
+        "column_encoding": {name: "DELTA_BINARY_PACKED" for name in numbers if pa.types.is_integer(numbers[name])},
+        "compression": "zstd" if "sentence" in table.column_names else "none",
+        "write_statistics": ["sweep"],
+    }
+    write_atomically(path, lambda file: pq.write_table(table, file, **options))
 
 
 def write_text(path: Path, text: str) -> None:
@@ -107,15 +122,22 @@ class StageStore:
         """Store a pandas table."""
         write_atomically(self.path(name), lambda file: table.to_parquet(file, index=False))
 
-    def append(self, name: str, first_sweep: int, table: pa.Table) -> None:
-        """Add a part. An empty one only stands in for the columns until there are rows."""
+    def append(self, name: str, table: pa.Table, chains: int) -> None:
+        """Add whole sweeps, as parts named by their first. An empty part stands in until there are rows."""
         folder = self.path(name)
         folder.mkdir(exist_ok=True)
-        if len(table) or not any(folder.glob("part-*")):
-            part = folder / f"part-{first_sweep if len(table) else 0:012}.parquet"
-            write_atomically(part, lambda file: pq.write_table(table, file, write_statistics=["sweep"]))
-        if len(table):
-            (folder / f"part-{0:012}.parquet").unlink(missing_ok=True)
+        placeholder = folder / f"part-{0:012}.parquet"
+        if not len(table):
+            if not any(folder.glob("part-*")):
+                _write_part(placeholder, table)
+            return
+        # Encoding a draw takes as long as sampling it, so large tables are shared among the cores.
+        shares = min(threads(), 1 + len(table) * table.num_columns // CELLS_PER_THREAD)
+        rows = -(-len(table) // chains // shares) * chains
+        parts = [table.slice(first, rows) for first in range(0, len(table), rows)]
+        with ThreadPoolExecutor(shares) as pool:
+            list(pool.map(_write_part, [folder / f"part-{p['sweep'][0].as_py():012}.parquet" for p in parts], parts))
+        placeholder.unlink(missing_ok=True)
 
     def saved_sweep(self) -> int:
         if not self._checkpoint.exists():
@@ -131,6 +153,7 @@ class StageStore:
         if name not in STREAMED:
             return pq.read_table(self.path(name), columns=columns).to_pandas()
         parts = self._parts(name, True, self.saved_sweep() if sweep is None else sweep)
+        parts = [part for part in parts if int(part.stem[5:])] or parts  # the empty stand-in only if alone
         tables = [pq.ParquetFile(part).read(columns) for part in parts]
         return pa.concat_tables(
             tables or [pa.table({"chain": pa.array([], "int32"), "sweep": pa.array([], "int64")})]

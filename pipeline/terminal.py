@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from rich.text import Text
 
 from pipeline.store import StageStore
@@ -20,7 +20,7 @@ def say(*parts: str | tuple[str, str]) -> None:
 
 @contextmanager
 def progress(stage: str, done: int) -> Iterator[Callable[[int, int], None]]:
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), "sweeps")
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("sweeps"))
     console = Console(stderr=True)
     with Progress(
         *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
@@ -39,7 +39,10 @@ def show_stage(store: StageStore) -> None:
     say(f"  Law: {summary.law}")
     say(f"  {summary.moves}: {summary.updates:,} updates in {summary.seconds:.2f} s.")
     if "total_variation" in summary:
-        say(f"  Total variation from the exact law: {summary.total_variation:.4f}.")
+        say(
+            f"  Total variation from the exact law: {summary.total_variation:.4f} "
+            f"(as many independent draws: {summary.noise_floor:.4f})."
+        )
     if store.stage == "sentences":
         samples = store.read("samples")
         for sentence in samples.sentence[samples.sweep == samples.sweep.max()].head(8):

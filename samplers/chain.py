@@ -81,7 +81,7 @@ def sample(
     thin: int = 1,
     scan: str = "systematic",
     site_probs: Sequence[float] | None = None,
-    clamped: Sequence[int] = (),
+    clamped: Sequence[int] | Array = (),
     seed: int = 0,
     observers: Iterable[Observer] = (),
 ) -> Array:

@@ -131,19 +131,19 @@ def run_sweeps(
         slot = 0
         for kept in keep:
             draw_order(scan_kind, free, cumulative, stream, order)
-            changes = acceptances = 0
+            changes, acceptances = 0, 0
             for site in order:
                 changed, accepted = _update(model, kinds[site], scales[site], x, site, stream, scratch, work)
                 changes += changed
                 acceptances += accepted
             if kept:
-                for site in range(len(x)):
-                    states[slot, chain, site] = x[site]
+                for i in range(len(x)):
+                    states[slot, chain, i] = x[i]
                 change_rate[slot, chain] = changes / max(len(free), 1)
                 accept_rate[slot, chain] = acceptances / max(len(free), 1)
                 slot += 1
-        for site in range(len(x)):
-            state[chain, site] = x[site]
+        for i in range(len(x)):
+            state[chain, i] = x[i]
         for word in range(4):
             words[rows[chain], word] = stream[word]
 

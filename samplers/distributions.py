@@ -13,23 +13,21 @@ from samplers.streams import INNER, Array, Streams
 
 @njit(**INNER)
 def pick(weights: Array, count: int, uniform: float) -> int:
-    """Invert the distribution function of the first `count` weights, without branching on them."""
-    total = 0.0
-    for i in range(count):
-        total += weights[i]
-    threshold = uniform * total
+    """Invert the distribution function of the first `count` weights, which it overwrites, without branching."""
     running = 0.0
-    choice = 0
-    for i in range(count - 1):
+    for i in range(count):
         running += weights[i]
-        choice += running < threshold
+        weights[i] = running
+    threshold, choice = uniform * running, 0
+    for i in range(count - 1):
+        choice += weights[i] < threshold
     return choice
 
 
 @njit(cache=True)
 def _pick_rows(weights: Array, uniforms: Array) -> Array:
     last, count = len(weights) - 1, weights.shape[1]
-    return np.array([pick(weights[min(i, last)], count, uniforms[i]) for i in range(len(uniforms))])
+    return np.array([pick(weights[min(i, last)].copy(), count, uniforms[i]) for i in range(len(uniforms))])
 
 
 class Categorical:

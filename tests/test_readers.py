@@ -88,6 +88,11 @@ def test_corpora_and_lexicons(save, form, with_id):
     assert read_lexicon(save("words.csv", form([["Word"], *([label] for label in LABELS)]))) == LABELS
 
 
+def test_edge_columns_in_any_order_and_accents_in_any_form(save):
+    names, graph = read_graph(save("edges.csv", "weight,Target,Source\n1,zoë,ann\n2,bob,zoe\u0308\n"))
+    assert names == ["ann", "zoë", "bob"] and len(graph.edges) == 2
+
+
 def test_plain_text_and_conllu(save):
     assert read_lexicon(save("words.txt", "\ufeffword\r\n\r\n no \r\n007\r\n")) == ["word", "no", "007"]
     assert read_sentences(save("a.conllu", "# id = 1\r\n# text = It  rains.\r\n1\tIt\r\n")) == ["It rains."]
@@ -165,7 +170,7 @@ def test_junk_gives_a_result_or_a_clear_error(save, parts):
 )
 def test_templates(items, mark):
     space = Space.of(None, "  ".join([*items, "_"]) + mark, ["x"])
-    words = [re_typed.replace("_", "x") if re_typed[0] == "_" else re_typed for re_typed in items]
+    words = [item.replace("_", "x") if item[0] == "_" else item for item in items]
     assert space.sentences(1).tolist() == [[*words, "x" + (mark.strip() or ".")]]
 
 
@@ -175,6 +180,7 @@ def test_templates(items, mark):
         (read_joint_table, "a,b,w\nx,y,-1\n", "line 2.*negative"),
         (read_joint_table, "a,b,w\nx,y,NaN\n", "line 2.*not a plain number"),
         (read_joint_table, "a,b,w\nx,y,1\nx,y,2\n", "already stand on line 2"),
+        (read_joint_table, "weight,a,b\n0.5,0,1\n0.5,0,2\n", "last column"),
         (read_joint_table, "x,y,1\nx,z,2\n", "header"),
         (read_joint_table, "X/Y,a,b\nx,1,2\ny,3,4\n", "corner"),
         (read_joint_table, ",a,b,Total\nx,1,2,3\ny,3,4,7\n", "totals"),

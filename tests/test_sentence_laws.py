@@ -128,7 +128,9 @@ def check_causal_mh(causal, template, temperature, scan="systematic", before="",
     law = stock.law_of(partial(stock.causal_score, before=before, after=after), template, UNEQUAL, temperature)
     weights = np.ones(len(law)) if burn_in else np.array(list(law.values()))
     start = np.array(list(law), space.dtype)[s.Categorical(weights).sample(s.Streams.seeded(1, 200))]
-    draws = s.sample(kernel, start, 6, burn_in=burn_in, scan=scan, clamped=np.setdiff1d(range(len(start[0])), space.free).tolist())
+    draws = s.sample(
+        kernel, start, 6, burn_in=burn_in, scan=scan, clamped=np.setdiff1d(range(len(start[0])), space.free).tolist()
+    )
     assert_law(draws, law)
     assert (draws != start[:, None]).any((1, 2)).mean() > 0.1
 

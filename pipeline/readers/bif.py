@@ -17,7 +17,8 @@ _TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*"|[{}()\[\];|]|(?:[^\s{
 
 def _blocks(tokens: list[str]) -> list[tuple[list[str], list[list[str]]]]:
     """Each top-level block's head, and its statements other than properties."""
-    blocks, depth, head = [], 0, []
+    blocks, depth = [], 0
+    head: list[str] = []
     statements: list[list[str]] = [[]]
     for token in tokens:
         depth -= token == "}"

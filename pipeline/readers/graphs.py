@@ -17,7 +17,7 @@ from samplers.targets.graphs import Graph, check_size
 _DIMACS = re.compile(r"^[ \t]*(p[ \t]+[a-z]+|e)[ \t]+\d+[ \t]+\d+", re.MULTILINE | re.IGNORECASE)
 HEADERS = [
     *(["source", "target"], ["from", "to"], ["src", "dst"], ["node1", "node2"], ["nodea", "nodeb"]),
-    *(["vertex1", "vertex2"], ["head", "tail"], ["tail", "head"]),
+    *(["vertex1", "vertex2"], ["tail", "head"]),
 ]
 
 
@@ -63,13 +63,24 @@ def _edge_rows(path: str, text: str) -> list[Row]:
     return [Row(line, content.split()) for line, content in enumerate(text.split("\n"), 1) if content.strip()]
 
 
+def _below_header(rows: list[Row]) -> list[Row] | None:
+    """The two end columns of the rows below a header, if there is one."""
+    for at, row in enumerate(rows[:20]):
+        titles = [re.sub(r"[\s_]", "", cell.lower()) for cell in row.cells]
+        for pair in HEADERS:
+            if set(pair) <= set(titles):
+                columns = [titles.index(title) for title in pair]
+                return [
+                    Row(line, [c for i in columns for c in cells[i : i + 1] if c]) for line, cells in rows[at + 1 :]
+                ]
+    return None
+
+
 def _edge_list(path: str, text: str) -> tuple[list[str], Array]:
     rows = _edge_rows(path, text)
-    headers = [
-        i for i, row in enumerate(rows[:20]) if [re.sub(r"[\s_]", "", c.lower()) for c in row.cells[:2]] in HEADERS
-    ]
-    rows = rows[headers[0] + 1 :] if headers else rows
-    if not headers and len(rows) > 2:
+    if (below := _below_header(rows)) is not None:
+        rows = below
+    elif len(rows) > 2:
         seen = Counter(cell for row in rows for cell in row.cells[:2])
         first, numbered = (rows[0].cells[:2], all(is_number(cell) for row in rows[1:] for cell in row.cells[:2]))
         if all(seen[cell] == 1 for cell in first) and (
@@ -82,9 +93,7 @@ def _edge_list(path: str, text: str) -> tuple[list[str], Array]:
     ends = array("q")
     for line, cells in rows:
         # A third cell is a weight, or NetworkX's attributes; neither changes a coloring.
-        if not all(cells) or not (
-            len(cells) <= 2 or headers or cells[2][0] == "{" or (len(cells) == 3 and is_number(cells[2]))
-        ):
+        if not all(cells) or not (len(cells) <= 2 or cells[2][0] == "{" or (len(cells) == 3 and is_number(cells[2]))):
             raise InputError(f"{path}, line {line}: expected two vertex names, or one for a vertex on its own.")
         numbers = [numbering.setdefault(name, len(numbering)) for name in cells[:2]]
         ends.extend(numbers if len(numbers) == 2 else [])

@@ -37,6 +37,12 @@ def _as_long_table(sheet: Sheet, header: Row, body: list[Row]) -> tuple[list[str
     named_weight = header.cells[-1].casefold() in WEIGHT_NAMES
     firsts = [row.cells[0] for row in body]
     if header.cells[0]:
+        misplaced = [name for name in header.cells[:-1] if name.casefold() in ("prob", "probability")]
+        last_is_label = not any(is_number(row.cells[-1]) for row in body)
+        if not named_weight and (misplaced or last_is_label or "weight" in map(str.casefold, header.cells)):
+            raise sheet.error(
+                header.line, f"the weights go in the last column, not {header.cells[-1]!r}. Name it weight or p."
+            )
         if not named_weight and len(set(firsts)) == len(body) and all(is_number(c) for r in body for c in r.cells[1:]):
             raise sheet.error(
                 header.line, "if this is a matrix, empty its corner cell; if not, name the last column weight."

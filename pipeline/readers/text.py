@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import unicodedata
 import zlib
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def read_text(path: str) -> str:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
     if size > MOST_CHARACTERS:
         raise InputError(f"{path} is longer than the limit of {MOST_CHARACTERS:,} characters.")
-    text = "".join(pieces)
+    text = unicodedata.normalize("NFC", "".join(pieces))  # so that labels which look the same are the same
     if not text.strip() or "\0" in text:
         raise InputError(f"{path} is empty, or is not UTF-8 text.")
     return text

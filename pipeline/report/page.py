@@ -45,7 +45,7 @@ def _picture(plot: Callable[..., Figure | None], *arguments: Any) -> dict[str, s
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.5g}"
     return "" if value is None else str(value)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from pipeline.report.style import BLUE, GREY, ORANGE, log_scale, panels, short, styled
+from pipeline.report.style import BLUE, GREY, ORANGE, legend_beside, log_scale, panels, short, styled
 from pipeline.results import by_chain
 from pipeline.store import StageStore
 
@@ -38,9 +38,10 @@ def traces(run: str | Path, stage: str) -> Figure | None:
     for ax, name in zip(axes, names):
         is_indicator = trace[name].dtype == np.int8
         sweeps, values = by_chain(trace, "sweep")[0], by_chain(trace, name)[:TRACED_CHAINS]
-        starts = np.arange(0, len(sweeps), max(len(sweeps) // (60 if is_indicator else TRACE_POINTS), 1))
-        means = np.add.reduceat(values, starts, axis=1, dtype=float) / np.diff(starts, append=len(sweeps))
-        ax.plot(sweeps[starts], (means if is_indicator else values[:, starts]).T, linewidth=0.7, alpha=0.8)
+        width = max(len(sweeps) // (60 if is_indicator else TRACE_POINTS), 1)
+        windows = values[:, : len(sweeps) // width * width].reshape(len(values), -1, width)
+        shown = windows.mean(-1) if is_indicator else windows[..., 0]
+        ax.plot(sweeps[::width][: shown.shape[1]], shown.T, linewidth=0.7, alpha=0.8)
         ax.axvspan(0, min(store.facts()["settings"]["burn_in"], sweeps[-1]), color=GREY, alpha=0.15, linewidth=0)
         ax.locator_params(axis="x", nbins=4)
         ax.set(title=short(name), xlabel="sweep")
@@ -61,7 +62,7 @@ def autocorrelation(run: str | Path, stage: str) -> Figure | None:
     }
     ax.axhline(0, color=GREY, linewidth=0.6)
     ax.set(xlabel="lag in sweeps", ylabel="autocorrelation", ylim=(min(-0.1, shown.autocorrelation.min()), 1.05))
-    ax.legend(lines.values(), lines, ncols=2, fontsize=8)
+    legend_beside(ax, lines.values(), lines)
     return figure
 
 
@@ -85,7 +86,7 @@ def mixing(run: str | Path, stage: str) -> Figure | None:
     log_scale(ax)
     ax.set(xlabel="sweep", ylabel="total variation", ylim=(1e-4, 1.5))
     ax.xaxis.get_major_locator().set_params(integer=True)
-    ax.legend(fontsize=8)
+    legend_beside(ax)
     return figure
 
 

@@ -35,6 +35,14 @@ def panels(count: int, height: float = 2.6) -> tuple[Figure, list[Any]]:
     return figure, [figure.add_subplot(grid[divmod(i, columns)]) for i in range(count)]
 
 
+def legend_beside(axes: Any, *entries: Any) -> None:
+    """To the right of a lone panel, where it hides no data."""
+    figure, box = axes.figure, axes.get_position()
+    figure.set_figwidth(figure.get_figwidth() / 0.7)
+    axes.set_position([box.x0 * 0.7, box.y0, box.width * 0.7, box.height])
+    axes.legend(*entries, loc="upper left", bbox_to_anchor=(1.01, 1), fontsize=8)
+
+
 def log_scale(axes: Any) -> None:
     """With plain numbers, as the usual labels need the math parsing that is off."""
     axes.set_yscale("log")

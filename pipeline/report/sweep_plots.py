@@ -26,7 +26,7 @@ def against_key(sweep: str | Path, stage: str, key: str) -> Figure:
     summary["line"] = [", ".join(f"{k.split('.')[-1]}={row[k]}" for k in others) for _, row in summary.iterrows()]
     figure, axes = panels(len(MEASURES), 3.2)
     for ax, (measure, title) in zip(axes, MEASURES.items()):
-        for number, (line, rows) in enumerate(summary.sort_values("x").groupby("line", sort=False)):
+        for number, (line, rows) in enumerate(summary.sort_values("x", kind="stable").groupby("line", sort=False)):
             style, mixed = {"color": f"C{number}", "marker": "o"}, rows[rows.verdict == "mixed"]
             ax.plot(
                 rows.x,

@@ -24,14 +24,18 @@ REPLICAS = 4096
 MOST_STEPS = 100_000
 
 
+def noise_floor(law: Array, draws: int) -> float:
+    """The total variation from `law` that this many independent draws show."""
+    return float(total_variation(np.random.default_rng(0).multinomial(draws, law, 8) / draws, law).mean())
+
+
 def _measured_curve(problem: Problem, index: StateIndex, law: Array, seed: int) -> dict[str, Any]:
     """Total variation across many fresh chains from the run's starts, and what independent draws would show."""
     starts = np.repeat(problem.start, -(-REPLICAS // len(problem.start)), axis=0)
     chains = Chains(starts.copy(), Streams.seeded(seed, len(starts), Purpose.REPLICAS))
     states = [starts, *problem.sampler.advance(chains, np.ones(CURVE_SWEEPS, bool)).states]
-    independent = np.random.default_rng(seed).multinomial(len(starts), law, 8) / len(starts)
     measured = [total_variation(index.frequencies(now), law) for now in states]
-    return {"measured": measured, "noise_floor": total_variation(independent, law).mean()}
+    return {"measured": measured, "noise_floor": noise_floor(law, len(starts))}
 
 
 def exact_chain(problem: Problem, support: Array, law: Array, seed: int) -> Findings:

@@ -67,7 +67,11 @@ class DiscreteStage:
         reference = tallies.get("reference", draws[0, 0].copy())
         matches = tallies["matches"].copy() if tallies else np.zeros(draws.shape[1:], np.int64)
         _count_matches(draws, reference, matches)
-        counted = {"reference": reference, "matches": matches, "draws": tallies.get("draws", 0) + len(draws)}
+        counted: dict[str, Any] = {
+            "reference": reference,
+            "matches": matches,
+            "draws": tallies.get("draws", 0) + len(draws),
+        }
         if self.support is not None:
             visits = np.bincount(self.index(draws.reshape(-1, draws.shape[-1])), minlength=len(self.support))
             counted["visits"] = tallies.get("visits", 0) + visits
@@ -96,7 +100,10 @@ class DiscreteStage:
             findings.tables["states"].assign(sampled=sampled).join(states.rename(columns=clashes))
         )
         means = {name: float(law @ values) for name, values in self.statistics(self.support).items()}
-        findings.facts |= {"exact": means, "figures": {"total_variation": total_variation(sampled, law)}}
+        figures = {"total_variation": total_variation(sampled, law), "noise_floor": np.nan}
+        if visits is not None:
+            figures["noise_floor"] = analyses.noise_floor(law, int(visits.sum()))
+        findings.facts |= {"exact": means, "figures": figures}
         return findings
 
     def problem(

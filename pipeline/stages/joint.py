@@ -60,7 +60,10 @@ def _given_starts(init: Any, network: Network, target: FactorGraph) -> Starter:
     typed = given_states(clamped | init if isinstance(init, dict) else init, network.names)
     states = np.array(
         [
-            [match(*pair, f"label of {name}") for name, *pair in zip(network.names, state, network.labels)]
+            [
+                match(value, labels, f"label of {name}")
+                for name, value, labels in zip(network.names, state, network.labels)
+            ]
             for state in typed
         ],
         np.int32,

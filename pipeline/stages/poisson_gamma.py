@@ -34,8 +34,12 @@ MOST_TRACKED = 24
 def simulated_counts(model: str) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     exposures = rng.uniform(1, 50, 12).round(1) if model == "hierarchical" else np.ones(60)
-    rates = {"conjugate": 3.0, "hierarchical": rng.gamma(1.2, 0.6, 12), "changepoint": np.repeat([4.0, 1.5], [25, 35])}
-    return rng.poisson(rates[model] * exposures), exposures
+    rates: dict[str, Any] = {
+        "conjugate": 3.0,
+        "hierarchical": rng.gamma(1.2, 0.6, 12),
+        "changepoint": np.repeat([4.0, 1.5], [25, 35]),
+    }
+    return np.array(rng.poisson(rates[model] * exposures)), exposures
 
 
 def _given_starts(init: Any, target: PoissonGamma) -> Starter:

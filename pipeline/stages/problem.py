@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numba import njit
 
 from pipeline.limits import check_chains_fit
 from pipeline.schema import StageConfig
@@ -112,6 +113,20 @@ def column_names(names: Sequence[str]) -> list[str]:
     return renamed
 
 
+@njit(cache=True)
+def _transpose_into(values: Array, out: Array) -> None:
+    for first in range(0, len(values), 64):  # a strip of rows at a time stays in the cache
+        for column in range(values.shape[1]):
+            for row in range(first, min(first + 64, len(values))):
+                out[column, np.uint64(row)] = values[np.uint64(row), column]
+
+
+def transposed(values: Array, dtype: Any) -> Array:
+    out = np.empty(values.shape[::-1], dtype)
+    _transpose_into(np.ascontiguousarray(values), out)
+    return out
+
+
 def state_columns(
     names: Sequence[str], dtype: Any, labels: Sequence[Sequence[str]] | None = None
 ) -> Callable[[Array], Columns]:
@@ -122,7 +137,7 @@ def state_columns(
     def columns(states: Array) -> Columns:
         if len(names) > MOST_COLUMNS:
             return {"state": pa.FixedSizeListArray.from_arrays(states.astype(dtype).ravel(), len(names))}
-        values = np.ascontiguousarray(states.astype(dtype).T)
+        values = transposed(states, dtype)
         if labels is None:
             return dict(zip(titles, values))
         return {t: pa.DictionaryArray.from_arrays(v, d, safe=False) for t, v, d in zip(titles, values, dictionaries)}

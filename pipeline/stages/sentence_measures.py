@@ -55,7 +55,8 @@ def read_corpus(path: str, words: int) -> Array:
     fitting = [sentence for sentence in sentences if len(sentence) == words]
     if len(fitting) < FEWEST_REFERENCE:
         raise InputError(
-            f"{path} has {len(fitting)} sentences of {words} words that end in . ? or !, and {FEWEST_REFERENCE} are needed."
+            f"{path} has {len(fitting)} sentences of {words} words that end in . ? or !, "
+            f"and {FEWEST_REFERENCE} are needed."
         )
     return np.array(fitting)
 

@@ -120,7 +120,12 @@ def compare(samples: Sentences, reference: Sentences, seed: int) -> list[Measure
         drawn = samples.take(rng.choice(pool, size, replace=False))
         triples.append((drawn, reference.take(order[:size]), reference.take(order[-size:])))
     rows = [
-        Measure(name, *(_interval([measure(triple[i], triple[2]) for triple in triples]) for i in (0, 1)), size)
+        Measure(
+            name,
+            _interval([measure(s, b) for s, _, b in triples]),
+            _interval([measure(a, b) for _, a, b in triples]),
+            size,
+        )
         for name, measure in measures.items()
     ]
     halves = map(reference.take, np.array_split(rng.permutation(len(reference.words)), 2))

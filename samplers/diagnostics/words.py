@@ -71,6 +71,6 @@ def trapped(codes: Array) -> list[Caught]:
     held = (kept >= HELD) & (usual - kept <= 0.5 * (chains - 1))
     for chain in np.flatnonzero(2 * held.sum(1) > positions):
         where = np.flatnonzero(held[chain])
-        same = (codes[chain][:, where] == codes[chain, -1, where]).all(-1)
+        same = (codes[chain][:, where] == codes[chain, -1, where]).mean(-1) > 0.5
         caught.append(Caught("trapped", int(chain), _held_since(same), where.tolist()))
     return caught

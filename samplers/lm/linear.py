@@ -28,7 +28,7 @@ class Linear(nn.Module):
         if self.packed and residual is not None:
             return torch.ops.mkldnn._linear_pointwise.binary(x, residual, self.matrix, self.offset, "add")
         if self.packed:
-            activation = ("gelu", [], "none") if self.gelu else ("none", [], "")
+            activation: tuple[str, list[float], str] = ("gelu", [], "none") if self.gelu else ("none", [], "")
             return torch.ops.mkldnn._linear_pointwise(x, self.matrix, self.offset, *activation)
         return _finish(functional.linear(x, self.matrix, self.offset), self.gelu, residual)
 

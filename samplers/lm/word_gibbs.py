@@ -67,7 +67,7 @@ class MaskedConditionals:
     def from_words(self, words: Array) -> Array:
         state = np.zeros(words.shape, np.int32)
         for slot in self.free:
-            state[:, slot] = [self.vocabulary.number(slot, text) for text in words[:, slot]]
+            state[:, slot] = np.array([self.vocabulary.number(slot, text) for text in words[:, slot]])
         return state
 
     def reaches(self, slot: int, text: str) -> bool:

@@ -44,10 +44,10 @@ class Group:
         rows = self.configurations
         if rows is None:
             return None
-        multipliers = np.random.Philox(0).random_raw(rows.shape[1])
+        multipliers = np.asarray(np.random.Philox(0).random_raw(rows.shape[1]))
         terms = rows.astype(np.uint64) * multipliers
         # Configurations that agree on all but one variable share a hash of the rest.
-        rests = terms.sum(1, dtype=np.uint64)[:, None] - terms + multipliers[::-1] * np.uint64(2**31 + 11)
+        rests = terms.sum(axis=1, keepdims=True) - terms + multipliers[::-1] * np.uint64(2**31 + 11)
         lines = np.unique(rests.ravel(), return_inverse=True)[1] + len(rows)
         owners = np.repeat(np.arange(len(rows)), rows.shape[1])
         graph = sparse.coo_array((np.ones(len(lines)), (owners, lines)), shape=(lines.max() + 1,) * 2)

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 
 from samplers import compiled
 from samplers.compose import PerSite
@@ -13,15 +14,16 @@ from samplers.gibbs import Gibbs
 from samplers.metropolis import Metropolis
 from samplers.proposals import LogWalk, UniformValue
 from samplers.protocols import Distribution, Kernel
-from samplers.streams import Array, Streams
+from samplers.streams import INNER, Array, Streams
 from samplers.targets.base import CompiledTarget
 
 SAMPLERS = ("auto", "gibbs", "mh")
 WALK = 2.4  # the best step for a normal target, in standard deviations
 
 
-def _gamma_local(self: Any, x: Array, site: int) -> float:
-    shape, rate = self.gamma(x, site)
+@njit(**INNER)
+def _gamma_local(model: Any, x: Array, site: int) -> float:
+    shape, rate = model.gamma(x, site)
     return (shape - 1) * math.log(x[site]) - rate * x[site]
 
 
@@ -32,10 +34,11 @@ class ConjugateModel(NamedTuple):
     def gamma(self, x: Array, site: int) -> tuple[float, float]:
         return self.shape, self.rate
 
-    local = _gamma_local  # type: ignore[misc]
+    def local(self, x: Array, site: int) -> float:
+        return _gamma_local(self, x, site)
 
     def score(self, x: Array) -> float:
-        return self.local(x, 0)  # type: ignore[attr-defined]
+        return self.local(x, 0)
 
 
 class HierarchicalModel(NamedTuple):
@@ -56,8 +59,7 @@ class HierarchicalModel(NamedTuple):
 
     def local(self, x: Array, site: int) -> float:
         if site > 0:
-            shape, rate = self.gamma(x, site)
-            return (shape - 1) * math.log(x[site]) - rate * x[site]
+            return _gamma_local(self, x, site)
         log_thetas = 0.0
         for unit in range(2, len(x)):
             log_thetas += math.log(x[unit])
@@ -92,10 +94,11 @@ class ChangepointModel(NamedTuple):
         compiled.exponentiate(out, rows)
         return rows
 
-    local = _gamma_local  # type: ignore[misc]
+    def local(self, x: Array, site: int) -> float:
+        return _gamma_local(self, x, site)
 
     def score(self, x: Array) -> float:
-        return self.local(x, 0) + self.local(x, 1)  # type: ignore[attr-defined]
+        return self.local(x, 0) + self.local(x, 1)
 
 
 class PoissonGamma(CompiledTarget):

@@ -48,7 +48,7 @@ def _hierarchical(target: PoissonGamma) -> Posterior:
     shape, rate = target.prior
     bounds = np.array([[-25.0, 8.0], [-80.0, 25.0]])
     for points in (80, 80, 80, 200):
-        axes = [np.linspace(*bound, points) for bound in bounds]
+        axes = [np.linspace(low, high, points) for low, high in bounds]
         alpha, beta = np.exp(axes[0])[:, None], np.exp(axes[1])[None]
         log_mass = np.log(alpha) - alpha + shape * np.log(beta) - rate * beta
         for count, exposure in zip(target.counts, target.exposures):
