@@ -28,6 +28,7 @@ from samplers.targets.factor_graph import FactorGraph
 
 KINDS = ("easy", "near-deterministic", "multimodal", "disconnected")
 TARGETS = 400
+FIRST_SEED = 1000  # the checks were designed on seeds below 400
 LENGTHS = (300, 2_000, 10_000)
 
 
@@ -56,7 +57,7 @@ def _joint(network: Network) -> Array:
     return joint / joint.sum()
 
 
-def _judged(network: Network, settings: JointConfig, seed: int) -> dict[str, pd.DataFrame]:
+def judged(network: Network, settings: JointConfig, seed: int) -> dict[str, pd.DataFrame]:
     problem, schedule = network_problem(network, settings, seed), schedule_of(settings)
     problem.facts.pop("reducible", None)
     with tempfile.TemporaryDirectory() as out:
@@ -92,7 +93,7 @@ def trial(seed: int) -> dict[str, Any]:
     settings = JointConfig(
         sampler="gibbs", chains=8, burn_in=sweeps // 10, sweeps=sweeps, file=None, exact_analysis=False
     )
-    tables = _judged(network, settings, seed)
+    tables = judged(network, settings, seed)
     marginals = tables["diagnostics"][1:]
     exact = np.concatenate([np.moveaxis(joint, v, 0).reshape(joint.shape[v], -1).sum(1) for v in range(joint.ndim)])
     off = bool((abs(marginals["mean"] - exact) > 5 * marginals.mcse.fillna(0) + 1e-12).any())
@@ -102,7 +103,7 @@ def trial(seed: int) -> dict[str, Any]:
 
 
 def main(options: Options) -> None:
-    trials = pd.DataFrame(map(trial, range(TARGETS)))
+    trials = pd.DataFrame(map(trial, range(FIRST_SEED, FIRST_SEED + TARGETS)))
     counts = trials.drop(columns="sweeps").groupby("kind").sum().assign(targets=TARGETS // len(KINDS))
     say(pd.concat([counts, counts.sum().to_frame("all").T]).to_string())
     long_easy = trials[(trials.kind == "easy") & (trials.sweeps == max(LENGTHS))]

@@ -97,7 +97,7 @@ def _study(store: StageStore, checkpoint: Checkpoint | None) -> Study:
         e.exact = facts.get("exact", {}).get(e.statistic, math.nan)
     _floor_rare_states(estimates, facts)
     stuck = [e.statistic for e in estimates if e.constant and e.statistic in facts.get("must_vary", ())]
-    evidence.objections += [f"{name} never changed." for name in stuck[:1]]
+    evidence.objections += [f"{name} never varied, and the model does not prove it constant." for name in stuck[:1]]
     if checkpoint and not evidence.objections and not any(e.r_hat >= R_HAT_LIMIT for e in estimates):
         evidence.objections += _screen_all_variables(store, checkpoint.tallies)
     slowest = sorted((e for e in estimates if e.ess > 0), key=lambda e: e.ess)[:CORRELATED_STATISTICS]

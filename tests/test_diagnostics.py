@@ -148,6 +148,18 @@ def test_an_untracked_variable_cannot_hide(run, write):
     assert summary(out, "joint").verdict == "not_mixed" and "disagree on '1'" in summary(out, "joint").reason
 
 
+def test_an_island_that_no_chain_started_on_is_noticed_without_a_proof():
+    from benchmarks.calibration import judged
+    from pipeline.readers.network import Network
+    from pipeline.schema import JointConfig
+
+    table = np.pad(np.ones((40, 40)), (0, 1))
+    table[-1, -1] = 1000
+    network = Network(["x", "y"], [list(map(str, range(41)))] * 2, [((0, 1), table)])
+    tables = judged(network, JointConfig(sampler="gibbs", chains=4, burn_in=10, sweeps=1000, file=None), 0)
+    assert tables["diagnostics"].r_hat.max() < 1.01 and "x=40 never varied" in tables["summary"].reason[0]
+
+
 def test_one_start_or_one_chain_is_never_mixed(run):
     assert "not dispersed" in summary(run("stage=joint", "joint.init={sky:clear,travel:bus}"), "joint").reason
     assert "One chain" in summary(run("stage=joint", "joint.chains=1"), "joint").reason

@@ -81,6 +81,7 @@ def build(settings: ColoringConfig, seed: int) -> Problem:
         "law": f"Uniform over the proper {target.colors}-colorings of {source} "
         f"({graph.vertices:,} vertices, {len(graph.neighbors) // 2:,} edges).",
         "exact": dict.fromkeys(colors, 1 / target.colors),
+        "indicators": list(colors),
         "variable_of": {name: name for name in [*colors, *pairs]},
         "proved_constant": [*colors, *pairs, "same_color_share"] if target.colors == 1 else [],
         "edges": graph.edges.tolist()

@@ -122,6 +122,8 @@ class DiscreteStage:
         }
         if choice.irreducible is False:
             facts["reducible"] = "Changes of one variable at a time cannot reach every possible state."
+        if not choice.irreducible:  # a value never seen may then be out of reach, not merely rare
+            facts["must_vary"] = [n for n in facts["indicators"] if n not in facts["proved_constant"]]
         bits = float(np.log2(target.sizes[~self.constant]).sum())
         problem = Problem(choice.sampler, start, self.columns, self.statistics, facts, inputs, bits / 8, compiled=True)
         problem.tally, problem.descriptions = self._tally, self._variables

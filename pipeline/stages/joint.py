@@ -94,6 +94,7 @@ def network_problem(network: Network, settings: JointConfig, seed: int) -> Probl
     facts = {
         "law": f"The joint distribution in {settings.file or 'the built-in weather table'}"
         + (", given the evidence." if target.evidence else "."),
+        "indicators": list(indicators),
         "variable_of": {name: network.names[v] for name, (v, _) in indicators.items()},
         "proved_constant": [
             n for n, (v, value) in indicators.items() if len(domains[v]) == 1 or value not in domains[v]
