@@ -60,7 +60,7 @@ def _refuse_changes(out: Path, before: dict[str, Any], now: dict[str, Any], pref
 
 def _check_resume(store: StageStore, problem: Problem, settings: StageConfig) -> None:
     facts, out = store.facts(), store.folder.parent
-    fixed = {key: value for key, value in asdict(settings).items() if key not in MAY_CHANGE}
+    fixed = {key: value for key, value in problem.record(settings)["settings"].items() if key not in MAY_CHANGE}
     _refuse_changes(out, facts["settings"] | facts["inputs"], fixed | problem.inputs, f"{store.stage}.")
     if store.saved_sweep() > schedule_of(settings).end and settings.target_ess is None:
         done = store.saved_sweep() - schedule_of(settings).burn_in
@@ -95,8 +95,8 @@ def run(config: Config, out: Path) -> None:
         write_config(out, asdict(config))
         terminal.announce(out)
         for name, problem in problems.items():
-            store = StageStore(out, name)
-            if not (store.path("summary").exists() and store.facts()["settings"] == asdict(getattr(config, name))):
+            store, asked = StageStore(out, name), problem.record(getattr(config, name))["settings"]
+            if not (store.path("summary").exists() and store.facts()["settings"] == asked):
                 _run_stage(config, store, problem)
             terminal.show_stage(store)
         from pipeline.report.page import write_report

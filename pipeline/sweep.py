@@ -73,20 +73,20 @@ def run_job(cfg: DictConfig, hydra: Any) -> None:
     folder = Path(hydra.runtime.output_dir)
     if "submitit" in hydra.launcher._target_:  # joblib and Ray set this themselves
         os.environ.setdefault("OMP_NUM_THREADS", str(hydra.launcher.cpus_per_task or 1))
+    raw: Any = OmegaConf.to_container(cfg)
+    keys = store.read_record(folder.parent / "sweep.json")["keys"]
+    job = {"values": {key: hydra.runtime.choices.get(key) or _lookup(raw, key) for key in keys}}
     (folder / "error.txt").unlink(missing_ok=True)
-    if not (folder / "run.json").exists():  # all that a job leaves when it is refused
-        (folder / "config.yaml").unlink(missing_ok=True)
+    if not (folder / "run.json").exists():
+        (folder / "config.yaml").unlink(missing_ok=True)  # left by a refusal
+        store.write_record(folder / "job.json", job)
     try:
-        if not (folder / "run.json").exists():
-            raw: Any = OmegaConf.to_container(cfg)
-            keys = store.read_record(folder.parent / "sweep.json")["keys"]
-            values = {key: hydra.runtime.choices.get(key) or _lookup(raw, key) for key in keys}
-            store.write_record(folder / "job.json", {"values": values})
         run.run(to_config(cfg), folder)
+        store.write_record(folder / "job.json", job)  # a resumed job may have a new length
     except Exception as error:
         message = explain(error) or f"{error!r}\n{traceback.format_exc()}"
         if not (folder / "config.yaml").exists():
-            run.write_config(folder, OmegaConf.to_container(cfg))  # type: ignore[arg-type]
+            run.write_config(folder, raw)
         store.write_text(folder / "error.txt", message + "\n")
 
 

@@ -179,6 +179,16 @@ def test_a_run_is_never_overwritten_or_resumed_as_another(cli, write, tmp_path):
     assert snapshot(tmp_path / "kept") == before
 
 
+def test_evidence_by_number_resumes(run, write):
+    overrides = [
+        "stage=joint",
+        f"joint.file={write('n.uai', 'MARKOV 2 2 2 1 2 0 1 4 1 2 3 4')}",
+        "joint.evidence={0:1}",
+    ]
+    out = run(*overrides, "joint.sweeps=9", "resume=true", out=run(*overrides, "joint.sweeps=5"))
+    assert pipeline.load(out, "joint", "samples")["0"].tolist() == ["1"] * 72
+
+
 def test_redo_needs_only_the_stored_tables_and_checks_the_format(run):
     out = run("stage=coloring", "coloring.sweeps=300")
     before = pipeline.load(out, "coloring", "diagnostics")

@@ -16,9 +16,9 @@ TRACED_CHAINS = 4
 TRACE_POINTS = 400
 
 
-def _table(run: str | Path, stage: str, name: str) -> Any:
+def _table(run: str | Path, stage: str, name: str, columns: list[str] | None = None) -> Any:
     store = StageStore(Path(run), stage)
-    table = store.read(name) if name in store.tables() else None
+    table = store.read(name, columns=columns) if name in store.tables() else None
     return table if table is not None and len(table) else None
 
 
@@ -119,7 +119,7 @@ def marginals(run: str | Path, stage: str = "joint") -> Figure | None:
 def posteriors(run: str | Path, stage: str = "poisson_gamma") -> Figure | None:
     """Histograms of the draws against the exact posterior."""
     exact = _table(run, stage, "posterior")
-    if exact is None or (samples := _table(run, stage, "samples")) is None:
+    if exact is None or (samples := _table(run, stage, "samples", list(exact.variable.unique()))) is None:
         return None
     figure, axes = panels(exact.variable.nunique())
     for ax, (name, curve) in zip(axes, exact.groupby("variable", sort=False)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -54,8 +55,12 @@ class Problem:
     compiled: bool = False
 
     def record(self, settings: StageConfig) -> dict[str, Any]:
-        """The content of stage.json."""
-        more = {"settings": asdict(settings), "inputs": self.inputs, "updates_per_sweep": len(self.sampler.scan.free)}
+        """The content of stage.json, with the settings as they will read back from it."""
+        more = {
+            "settings": json.loads(json.dumps(asdict(settings))),
+            "inputs": self.inputs,
+            "updates_per_sweep": len(self.sampler.scan.free),
+        }
         return self.facts | more
 
     def warm_up(self) -> None:

@@ -72,6 +72,7 @@ def build(settings: SentencesConfig, seed: int) -> Problem:
         "moves": chosen.moves,
         "dispersed": settings.init in (*DISPERSED, "exact") or settings.sampler == "exact",
         "single_state": space.sentences(1) is not None,
+        "remarks": ["The draws are independent, so only their number can fall short."] * (settings.sampler == "exact"),
         "free_slots": space.free,
         "many_words": not 0 < len(space.lexicon) < MANY_WORDS,
         "figures": inputs | {"precision_error": model.error, "model_path": model.path},

@@ -47,15 +47,18 @@ class Candidates:
                     memory[f"queued_{name}"][chain, memory["queued"][chain]] = values
                 memory["queued"][chain] += 1
 
+    def empty_queues(self, chains: int) -> dict[str, Array]:
+        """What `take` needs to find in its `memory`."""
+        space, shape = self.growth.space, (chains, self.tries)
+        return {
+            "queued": np.zeros(chains, int),
+            "queued_words": np.zeros((*shape, len(space.slots)), space.dtype),
+            "queued_log_p": np.zeros((*shape, len(space.slots) + 1)),
+            "queued_log_q": np.zeros((*shape, len(space.slots))),
+        }
+
     def take(self, rng: Streams, chains: Array, memory: dict[str, Array]) -> dict[str, Array]:
         """The next survivor of each of `chains`: its words, log_p and log_q."""
-        space, count = self.growth.space, len(rng)
-        if "queued" not in memory:
-            shape = (count, self.tries)
-            memory["queued"] = np.zeros(count, int)
-            memory["queued_words"] = np.zeros((*shape, len(space.slots)), space.dtype)
-            memory["queued_log_p"] = np.zeros((*shape, len(space.slots) + 1))
-            memory["queued_log_q"] = np.zeros((*shape, len(space.slots)))
         while len(empty := chains[memory["queued"][chains] == 0]):
             self._refill(rng, empty, memory)
         memory["queued"][chains] -= 1

@@ -55,6 +55,8 @@ class CausalMetropolis(AcceptReject):
             raise InputError(f"{' '.join(state[grown.index(None)])!r} does not fit the template and word set.")
         log_p, log_q = (np.array([sentence[i] for sentence in grown if sentence]) for i in (1, 2))
         self.memory.update(words=state.copy(), log_p=log_p, log_q=log_q)
+        if self.whole_site is not None:
+            self.memory.update(self.candidates.empty_queues(len(state)))
 
     def weigh(self, rng: Streams, state: Array, sites: Array, floor: Array) -> tuple[Array, Array]:
         if not np.array_equal(self.memory.get("words", ()), state):

@@ -41,6 +41,8 @@ class ExactDraws:
         if self.support is not None:
             chosen = Categorical(self.law).sample(rng)
             return self.support[chosen], self.log_p[chosen]
+        if not memory:
+            memory.update(self.candidates.empty_queues(len(rng)))
         taken = self.candidates.take(rng, np.arange(len(rng)), memory)
         return taken["words"], taken["log_p"].sum(1)
 
