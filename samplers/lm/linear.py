@@ -12,6 +12,9 @@ from transformers.pytorch_utils import Conv1D
 
 from samplers.streams import Array
 
+HALVINGS = 4
+ROOT_HALF = np.float32(0.5**0.5)
+
 
 def can_pack(device: torch.device) -> bool:
     return device.type == "cpu" and torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
@@ -20,7 +23,10 @@ def can_pack(device: torch.device) -> bool:
 class Linear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> None:
         super().__init__()
-        self.packed = weight.dtype == torch.float32 and can_pack(weight.device)
+        self.packed = can_pack(weight.device) and (
+            weight.dtype == torch.float32
+            or (weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        )
         self.matrix = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256) if self.packed else weight
         self.offset, self.gelu = bias, gelu
 
@@ -39,6 +45,20 @@ def _finish(out: Tensor, gelu: bool, residual: Tensor | None) -> Tensor:
 
 
 @njit(cache=True, fastmath=True)
+def _spread(row: Array) -> None:
+    """A Hadamard transform across the row's blocks, in place. It shares each outlier among them."""
+    half = len(row)
+    for _ in range(HALVINGS):
+        if half % 2:
+            break
+        half //= 2
+        for start in range(0, len(row), 2 * half):
+            left, right = row[start : start + half], row[start + half : start + 2 * half]
+            for j in range(half):
+                left[j], right[j] = (left[j] + right[j]) * ROOT_HALF, (left[j] - right[j]) * ROOT_HALF
+
+
+@njit(cache=True, fastmath=True)
 def _quantize_rows(x: Array, centre: Array, shrink: Array, out: Array, scales: Array) -> None:
     """Unsigned bytes around 128, with a scale per row."""
     row = np.empty(x.shape[1], np.float32)
@@ -46,6 +66,7 @@ def _quantize_rows(x: Array, centre: Array, shrink: Array, out: Array, scales: A
     for i in range(len(x)):
         for j in range(len(row)):
             row[j] = (x[i, j] - centre[j]) * shrink[j]
+        _spread(row)
         top = np.int32(1)  # the bits of magnitudes order as they do, and an integer maximum vectorizes
         for j in range(len(row)):
             top = max(top, np.int32(bits[j] & np.int32(0x7FFFFFFF)))
@@ -59,7 +80,8 @@ class Int8Linear(nn.Module):
     """8-bit weights and activations, with a scale per output and per token.
 
     The first batch calibrates, in float32: inputs are centred, and channels with large inputs hand part
-    of their range to the weights, as in SmoothQuant (Xiao et al. 2023).
+    of their range to the weights, as in SmoothQuant (Xiao et al. 2023). Inputs and weights then take the
+    same rotation, which keeps their product and halves the rounding error.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> None:
@@ -71,7 +93,9 @@ class Int8Linear(nn.Module):
         centre = x.mean(0)
         spread = (x - centre).pow(4).mean(0).pow(0.25)
         smooth = ((spread + 0.3 * spread.mean()) / self.matrix.pow(2).mean(0).sqrt().clamp(min=1e-6)).sqrt()
-        weight = self.matrix * smooth
+        weight = (self.matrix * smooth).contiguous()
+        for row in weight.numpy():
+            _spread(row)
         self.offset = self.offset + self.matrix @ centre
         self.scales = weight.abs().amax(1).clamp(min=1e-12) / 127
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
