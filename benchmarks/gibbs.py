@@ -85,6 +85,8 @@ def main(options: Options) -> None:
     else:
         _race(BERT, "auto", (1, 16, 64))
         _race(BERT, "int8", (64,))
+        if torch.cpu.get_capabilities().get("avx512_bf16"):
+            _race(BERT, "bfloat16", (64,))
     for name in ("FacebookAI/roberta-base", "answerdotai/ModernBERT-base"):
         _race(name, "auto", (16,))
     done = command("sentences", chains=64, burn_in=10, sweeps=40)
