@@ -34,6 +34,11 @@ def timed(work: Callable[[], Any]) -> Timed:
     return Timed(work(), time.perf_counter() - started)
 
 
+def median_run(run: Callable[[], Timed]) -> Timed:
+    """The middle of three, since a first run also pays for loading code and touching memory."""
+    return sorted((run() for _ in range(3)), key=lambda result: result.seconds)[1]
+
+
 def interleaved(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
     """Median seconds of each, run in turn after one warm-up, so that drift in the machine hits all alike."""
     times = [[timed(work).seconds for work in contenders.values()] for _ in range(rounds + 1)]

@@ -10,7 +10,7 @@ import numpy as np
 
 import samplers as s
 from benchmarks import peers
-from benchmarks.common import Options, Timed, agreement, command, say, timed
+from benchmarks.common import Options, Timed, agreement, command, median_run, say, timed
 from pipeline.readers.bif import read_bif
 from pipeline.readers.generators import generate
 from pipeline.readers.graphs import read_graph
@@ -23,7 +23,7 @@ from samplers.targets.factor_graph import FactorGraph
 
 OUR_UPDATES = 6e7
 COMMAND_UPDATES = 5e8
-PEER_UPDATES = {"JAGS": 4e5, "THRML": 2e6}
+PEER_UPDATES = {"JAGS": 4e5, "THRML": 4e6}
 Peer = Callable[[Array, Array, int], Timed]
 
 
@@ -38,7 +38,7 @@ def _race(
     sample = partial(s.sample, kernel, clamped=np.setdiff1d(range(len(target.sizes)), target.free))
     starts = sample(target.dispersed(s.Streams.seeded(1, chains)), 1, burn_in=300, seed=1)[:, 0]
     watch, sweeps = target.free[evenly_spaced(min(len(target.free), 34), 8)], int(OUR_UPDATES / per_sweep)
-    ours = timed(lambda: sample(starts, sweeps))
+    ours = median_run(lambda: timed(lambda: sample(starts, sweeps)))
     rate, best, checked = (sweeps * per_sweep / ours.seconds, other_rate, _statistics(ours.draws[:, :20_000, watch]))
     notes = [f"pyAgrum {other_rate / 1e6:.2f}"] if other_rate else []
     for peer in filter(peers.installed, rivals):

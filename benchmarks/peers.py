@@ -13,7 +13,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import Timed, timed
+from benchmarks.common import Timed, median_run, timed
 from samplers.streams import Array
 
 
@@ -112,7 +112,7 @@ def thrml_pairwise(edges: Array, table: Array, starts: Array, watch: Array, swee
         [starts[:, c].astype(bool if spins else np.uint8) for c in classes],
     )
     compiled = run.lower(*given).compile()
-    return timed(lambda: np.asarray(compiled(*given)).astype(int))
+    return median_run(lambda: timed(lambda: np.asarray(compiled(*given)).astype(int)))
 
 
 def pyagrum_rate(

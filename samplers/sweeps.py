@@ -11,11 +11,12 @@ from typing import Any, Protocol
 import numba
 import numpy as np
 
-from samplers.compiled import Plan, run_sweeps
+from samplers.compiled import DRAW_CHOICE, Plan, run_sweeps
 from samplers.compose import plan_of
 from samplers.protocols import Kernel
-from samplers.scans import Scan
+from samplers.scans import SYSTEMATIC, Scan
 from samplers.streams import Array, Streams
+from samplers.tabled import FEWEST_LANES, run_lockstep
 
 UPDATES_PER_THREAD = 50_000  # below this, starting a thread costs more than it saves
 
@@ -82,6 +83,14 @@ class Sweeper:
         self.scan = scan
         plan = plan_of(kernel)
         self.plan = plan if plan is not None and (plan.kinds[scan.free] >= 0).all() else None
+        self.lockstep = (
+            self.plan is not None
+            and hasattr(self.plan.target, "tables")
+            and scan.kind == SYSTEMATIC
+            and len(scan.free) > 0
+            and (self.plan.kinds[scan.free] == DRAW_CHOICE).all()
+            and np.diff(self.plan.target.tables.row_start)[scan.free].all()
+        )
 
     def advance(self, chains: Chains, keep: Array) -> Block:
         return self._in_python(chains, keep) if self.plan is None else self._compiled(self.plan, chains, keep)
@@ -114,16 +123,12 @@ class Sweeper:
         change_rate, accept_rate = np.empty((2, *states.shape[:2]), np.float32)
 
         def run(first: int, last: int) -> None:
-            run_sweeps(
-                target.model,
-                (plan.kinds, plan.scales, target.width, target.work_size),
-                (scan.kind, scan.free, scan.cumulative),
-                (rng.words, rng.rows),
-                state,
-                (first, last),
-                keep,
-                (states, change_rate, accept_rate),
-            )
+            work = ((rng.words, rng.rows), state, (first, last), keep, (states, change_rate, accept_rate))
+            if self.lockstep and len(state) >= FEWEST_LANES * threads():
+                run_lockstep(target.tables, target.sizes, scan.free, *work)
+            else:
+                steps = (plan.kinds, plan.scales, target.width, target.work_size)
+                run_sweeps(target.model, steps, (scan.kind, scan.free, scan.cumulative), *work)
 
         shares = min(len(keep) * len(state) * len(scan.free) // UPDATES_PER_THREAD, len(state))
         if shares < 2 or threads() < 2:

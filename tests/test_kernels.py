@@ -68,6 +68,22 @@ def test_groups_too_large_to_list_are_searched_and_tempered(monkeypatch):
     assert_law(draws, factor_law([2] * 3, XOR))
 
 
+@pytest.mark.parametrize("evidence", [{}, {1: 2}])
+def test_tables_and_lockstep_change_no_draw(monkeypatch, evidence):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    runs, chains = [], 150  # two threads, each with a full group of lanes and a partial one
+    for cells_per_site, lockstep in ((2**12, True), (6, bool(evidence)), (0, False)):
+        monkeypatch.setattr("samplers.tabled.MOST_CELLS_PER_SITE", cells_per_site)
+        target = FactorGraph(SIZES, FACTORS, evidence)
+        sweeper = s.Sweeper(s.Gibbs(target), s.Scan(target.free))
+        assert sweeper.lockstep == lockstep
+        moved = s.Chains(target.dispersed(s.Streams.seeded(1, chains)), s.Streams.seeded(0, chains))
+        block = sweeper.advance(moved, np.arange(500) % 3 == 0)
+        runs.append([block.states, *block.measures.values(), moved.state, moved.rng.words])
+    for tabled in runs[:2]:
+        assert all(map(np.array_equal, tabled, runs[2]))
+
+
 def test_kempe_swaps_larger_than_the_small_limit_keep_the_law():
     vertices = 90
     target = Coloring(Graph(vertices, [(v, v + 1) for v in range(vertices - 1)]), 2)

@@ -64,9 +64,9 @@ class Problem:
         return self.facts | more
 
     def warm_up(self) -> None:
-        """Compile or load the loops on a copy of one chain, so that `seconds` counts sampling alone."""
+        """Compile or load the loops on a copy of the chains, so that `seconds` counts sampling alone."""
         if self.compiled:
-            self.sampler.advance(Chains(self.start[:1].copy(), Streams.seeded(0, 1)), np.ones(1, bool))
+            self.sampler.advance(Chains(self.start.copy(), Streams.seeded(0, len(self.start))), np.ones(1, bool))
 
 
 def schedule_of(settings: StageConfig) -> Schedule:
@@ -120,10 +120,16 @@ def column_names(names: Sequence[str]) -> list[str]:
 
 @njit(cache=True)
 def _transpose_into(values: Array, out: Array) -> None:
-    for first in range(0, len(values), 64):  # a strip of rows at a time stays in the cache
-        for column in range(values.shape[1]):
-            for row in range(first, min(first + 64, len(values))):
-                out[column, np.uint64(row)] = values[np.uint64(row), column]
+    columns = values.shape[1]
+    strip = np.empty((64, columns | 1), out.dtype)  # stays in the cache; an odd width spreads it over the sets
+    for first in range(0, len(values), 64):
+        rows = min(64, len(values) - first)
+        for row in range(rows):
+            for column in range(columns):
+                strip[row, column] = values[first + row, column]
+        for column in range(columns):
+            for row in range(rows):
+                out[column, np.uint64(first + row)] = strip[row, column]
 
 
 def transposed(values: Array, dtype: Any) -> Array:

@@ -12,6 +12,7 @@ from numba import njit
 from samplers.compiled import exponentiate
 from samplers.errors import InputError
 from samplers.streams import INNER, Array, Streams
+from samplers.tabled import Tables, blank_tables, fill, look_up
 from samplers.targets.base import MOST_STATES, CompiledTarget, flattened, offsets
 from samplers.targets.constraints import Constraints, Factor
 
@@ -30,9 +31,12 @@ class FactorModel(NamedTuple):
     blanket_start: Array  # per site, where its factors start in the next two
     blanket: Array
     blanket_stride: Array
+    tables: Tables
 
     def weights(self, x: Array, site: int, out: Array) -> int:
         count = self.sizes[site]
+        if look_up(self.tables, x, site, count, out):
+            return count
         for value in range(count):
             out[value] = 0.0
         for link in range(self.blanket_start[site], self.blanket_start[site + 1]):
@@ -83,6 +87,11 @@ class FactorGraph(CompiledTarget):
         members, lengths = flattened(scopes), [len(scope) for scope in scopes]
         strides = flattened([t.size // np.cumprod(t.shape, dtype=int) for t in tables])
         by_site = np.argsort(members, kind="stable")
+        neighbors: list[set[int]] = [set() for _ in sizes]
+        for scope in scopes:
+            for site in scope:
+                neighbors[site].update(other for other in scope if other != site)
+        self.tables = blank_tables([int(size) for size in sizes], neighbors)
         model = FactorModel(
             np.array(sizes, dtype=np.int64),
             _log(values),
@@ -94,8 +103,11 @@ class FactorGraph(CompiledTarget):
             offsets(np.bincount(members, minlength=len(sizes))).astype(np.uint64),
             np.repeat(np.arange(len(scopes)), lengths)[by_site].astype(np.uint64),
             strides[by_site],
+            self.tables._replace(row_start=np.zeros_like(self.tables.row_start)),
         )
-        super().__init__(model, model.sizes)
+        fill(self.tables, model, model.sizes)
+        self._untabled = model
+        super().__init__(model._replace(tables=self.tables), model.sizes)
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -114,5 +126,5 @@ class FactorGraph(CompiledTarget):
         floors = [log.min(where=np.isfinite(log), initial=log.max()) - ZERO_PENALTY for log in logs]
         relaxed = flattened((np.maximum(log, floor) for log, floor in zip(logs, floors)), float)
         tables = np.concatenate([self.model.log_tables, *(beta * relaxed for beta in betas[1:])])
-        model = self.model._replace(log_tables=tables, rung_stride=len(relaxed))
+        model = self._untabled._replace(log_tables=tables, rung_stride=len(relaxed))
         return CompiledTarget(model, np.append(self.sizes, len(betas)))
