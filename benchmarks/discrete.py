@@ -15,6 +15,7 @@ from pipeline.readers.bif import read_bif
 from pipeline.readers.generators import generate
 from pipeline.readers.graphs import read_graph
 from pipeline.stages.problem import evenly_spaced
+from samplers.chain import run
 from samplers.streams import Array
 from samplers.targets import auto
 from samplers.targets.coloring import Coloring
@@ -31,15 +32,23 @@ def _statistics(draws: Array) -> Array:
     return np.concatenate([draws == 0, draws[..., 1:] == draws[..., :-1]], axis=-1)
 
 
+def _watched(target: Any, starts: Array, watch: Array, sweeps: int) -> Array:
+    """As the peers do, keep only the watched sites of every sweep."""
+    sampler, kept = s.Sweeper(s.Gibbs(target), s.Scan(target.free)), []
+    chains = s.Chains(starts.copy(), s.Streams.seeded(0, len(starts)))
+    run(sampler, chains, sweeps, s.Schedule(sweeps).stores, [lambda block, _: kept.append(block.states[..., watch])])
+    return np.concatenate(kept).swapaxes(0, 1)
+
+
 def _race(
     name: str, target: Any, chains: int, rivals: dict[str, Peer], stage: dict[str, Any], other_rate: float = 0
 ) -> Array:
-    per_sweep, kernel = chains * len(target.free), s.Gibbs(target)
-    sample = partial(s.sample, kernel, clamped=np.setdiff1d(range(len(target.sizes)), target.free))
-    starts = sample(target.dispersed(s.Streams.seeded(1, chains)), 1, burn_in=300, seed=1)[:, 0]
+    per_sweep, clamped = chains * len(target.free), np.setdiff1d(range(len(target.sizes)), target.free)
+    starts = target.dispersed(s.Streams.seeded(1, chains))
+    starts = s.sample(s.Gibbs(target), starts, 1, burn_in=300, seed=1, clamped=clamped)[:, 0]
     watch, sweeps = target.free[evenly_spaced(min(len(target.free), 34), 8)], int(OUR_UPDATES / per_sweep)
-    ours = median_run(lambda: timed(lambda: sample(starts, sweeps)))
-    rate, best, checked = (sweeps * per_sweep / ours.seconds, other_rate, _statistics(ours.draws[:, :20_000, watch]))
+    ours = median_run(lambda: timed(partial(_watched, target, starts, watch, sweeps)))
+    rate, best, checked = (sweeps * per_sweep / ours.seconds, other_rate, _statistics(ours.draws[:, :20_000]))
     notes = [f"pyAgrum {other_rate / 1e6:.2f}"] if other_rate else []
     for peer in filter(peers.installed, rivals):
         sweeps = max(int(PEER_UPDATES[peer] / per_sweep), 10)

@@ -67,9 +67,17 @@ def run(
 
 def draw(sampler: Sampler, chains: Chains, schedule: Schedule, observers: Iterable[Observer] = ()) -> Array:
     """Run a schedule and return the stored states, as an array (chains, draws, sites)."""
-    blocks = [np.empty((0, *chains.state.shape), chains.state.dtype)]
-    run(sampler, chains, schedule.end, schedule.stores, [lambda b, _: blocks.append(b.states), *observers])
-    return np.concatenate(blocks[1:] or blocks).swapaxes(0, 1)
+    draws, count = np.empty((0, *chains.state.shape), chains.state.dtype), 0
+
+    def collect(block: Block, _: Chains) -> None:
+        nonlocal draws, count
+        if not count:  # the sampler may have changed the state's type
+            draws = np.empty((schedule.sweeps // schedule.thin, *draws.shape[1:]), block.states.dtype)
+        draws[count : count + len(block.states)] = block.states
+        count += len(block.states)
+
+    run(sampler, chains, schedule.end, schedule.stores, [collect, *observers])
+    return draws[:count].swapaxes(0, 1)
 
 
 def sample(
