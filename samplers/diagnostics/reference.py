@@ -37,9 +37,9 @@ class Measure(NamedTuple):
     size: int
 
 
-def _interval(values: list[float], centre: float | None = None) -> Interval:
+def _interval(values: list[float]) -> Interval:
     low, high = np.percentile(values, [2.5, 97.5])
-    return float(np.mean(values)) if centre is None else centre, low, high
+    return float(np.mean(values)), low, high
 
 
 def _word_distance(position: int, first: Sentences, second: Sentences) -> float:
@@ -94,7 +94,10 @@ def classifier_auc(first: Sentences, second: Sentences, rng: np.random.Generator
         resampled.append(
             roc_auc_score(labels, scores, sample_weight=np.bincount(picks, minlength=groups.max() + 1)[groups])
         )
-    return _interval(resampled, roc_auc_score(labels, scores))
+    # The bootstrap holds the classifiers fixed. Sentences also train them, which can double the variance.
+    auc = roc_auc_score(labels, scores)
+    low, high = np.clip(auc + np.sqrt(2) * (np.array(_interval(resampled)[1:]) - auc), 0, 1)
+    return auc, low, high
 
 
 def compare(samples: Sentences, reference: Sentences, seed: int) -> list[Measure]:
