@@ -176,10 +176,12 @@ def test_sampling_until_a_target_or_a_budget(run):
 def test_traps_and_collapse():
     codes = np.random.default_rng(0).integers(10, 5000, (12, 40, 7))
     assert words.collapsed(codes) == [] and words.trapped(codes) == []
-    codes[:9, 15:, :2] = [1, 2]
+    codes[:5, -1, :2] = [1, 2]
+    assert words.collapsed(codes) == []  # a chance meeting
+    codes[:5, 15:, :2] = [1, 2]
     codes[11, 5:] = codes[11, 5]
     assert [(c.chain, c.since, c.positions) for c in words.collapsed(codes)] == [
-        (chain, 15, [0, 1]) for chain in range(9)
+        (chain, 15, [0, 1]) for chain in range(5)
     ]
     assert [(c.chain, c.since) for c in words.trapped(codes)] == [(11, 5)]
     assert words.overlap_between(np.array([[[1, 2]], [[1, 3]]])) == 0.5

@@ -1,6 +1,8 @@
 # @package _global_
 # Which masked models give varied sentences, and which collapse?
 stage: sentences
+sentences:
+  sweeps: 280
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -7,6 +7,7 @@ import numpy as np
 from samplers.streams import Array
 
 FEWEST_TRAPPED_DRAWS = 20
+SETTLING_DRAWS = 20
 HELD = 0.9  # the share of a stretch for which a word must stay, to count as held
 
 
@@ -45,15 +46,16 @@ def _held_since(same: Array) -> int:
 
 
 def collapsed(codes: Array) -> list[Caught]:
-    """Chains that ended on the same two words, if they are at least half of all."""
+    """Chains that have settled on the same two words, if they are a quarter of all, and four or more."""
     final = codes[:, -1]
-    positions = np.arange(final.shape[1])
+    settled = (codes[:, -SETTLING_DRAWS:] == final[:, None]).mean(1) > 0.5
+    positions, fewest = np.flatnonzero(settled.any(0)), max(len(final) / 4, 4)
     best: list[Caught] = []
     for first in positions:
-        lead = final[:, first] == commonest(final[:, first])
-        for second in positions[positions != first] if 2 * lead.sum() >= len(final) else []:
-            chains = np.flatnonzero(lead & (final[:, second] == commonest(final[lead, second])))
-            if len(chains) >= max(len(final) / 2, 4, len(best) + 1):
+        lead = settled[:, first] & (final[:, first] == commonest(final[settled[:, first], first]))
+        for second in positions[positions != first] if lead.sum() >= fewest else []:
+            chains = np.flatnonzero(lead & settled[:, second] & (final[:, second] == commonest(final[lead, second])))
+            if len(chains) >= max(fewest, len(best) + 1):
                 pair = sorted([int(first), int(second)])
                 same = (codes[:, :, pair] == final[chains[0], pair]).all(-1)
                 best = [Caught("collapsed", int(chain), _held_since(same[chain]), pair) for chain in chains]
