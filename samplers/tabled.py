@@ -27,10 +27,8 @@ class Tables(NamedTuple):
 
 def blank_tables(sizes: Sequence[int], neighbors: Sequence[set[int]]) -> Tables:
     """Room for as many sites as fit, the smallest first. `fill` puts in the weights."""
-    cells = np.array(
-        [min(size * math.prod(sizes[v] for v in near), MOST_CELLS) for size, near in zip(sizes, neighbors)], np.int64
-    )
-    cells[cells > MOST_CELLS_PER_SITE] = 0
+    needed = (size * math.prod(sizes[v] for v in near) for size, near in zip(sizes, neighbors))
+    cells = np.array([count if count <= MOST_CELLS_PER_SITE else 0 for count in needed], np.int64)
     by_size = np.argsort(cells, kind="stable")
     cells[by_size[np.cumsum(cells[by_size]) > MOST_CELLS]] = 0
     starts, members, strides = [0], [], []
